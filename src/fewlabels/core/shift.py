@@ -1,0 +1,55 @@
+"""Moving probabilities and intervals from one class mix to another.
+
+When labelling depends on the class alone, a model of the labelled rows gives
+p(k | x, labelled). Weights of 1 / propensity turn that into the population's p(k | x).
+"""
+
+import numpy as np
+
+from fewlabels.core.arrays import TINY, FloatArray, normalize, row_sums
+from fewlabels.core.credal import make_coherent
+
+
+def shift(proba: FloatArray, class_weights: FloatArray) -> FloatArray:
+    """Multiply each class by its weight and normalise."""
+    return normalize(proba * class_weights)
+
+
+def unlabeled_odds(propensity: FloatArray) -> FloatArray:
+    """1 - propensity: the weights that take the population's p(k | x) to an unlabelled row's."""
+    odds: FloatArray = np.maximum(1 - propensity, TINY)
+    return odds
+
+
+def shift_intervals(
+    intervals: FloatArray, class_weights: FloatArray, doubt: FloatArray | None = None
+) -> FloatArray:
+    """Shift (n, K, 2) intervals.
+
+    For two classes this equals Venn-Abers in which every point, the new one too, has its
+    class's weight. For more it is an approximation: the other classes count as one, mixed as
+    their midpoints are. `doubt` is (K, 2), factors on the odds of the lower and upper end.
+    """
+    middle = intervals[..., 0] + intervals[..., 1] + 1e-9
+    weighted = middle * class_weights
+    others = np.maximum(row_sums(weighted) - weighted, 1e-300) / (row_sums(middle) - middle)
+    odds = (class_weights / others)[..., None] * (1.0 if doubt is None else doubt)
+    raised = intervals * odds
+    return make_coherent(raised / (raised + (1 - intervals)))
+
+
+def odds_doubt(
+    class_weights: FloatArray, draws: FloatArray, labeled_shares: FloatArray, level: float
+) -> FloatArray:
+    """(K, 2) factors by which each class's odds differ under the plausible weights.
+
+    `draws` is (S, K) weights; the central `level` of them count as plausible.
+    """
+
+    def log_odds(weights: FloatArray) -> FloatArray:
+        shares = shift(labeled_shares, weights).clip(TINY, 1 - TINY)
+        return np.log(shares / (1 - shares))
+
+    tails = [(1 - level) / 2, (1 + level) / 2]
+    low, high = np.quantile(log_odds(draws) - log_odds(class_weights), tails, axis=0)
+    return np.exp(np.column_stack([np.minimum(low, 0), np.maximum(high, 0)]))

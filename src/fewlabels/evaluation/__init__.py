@@ -1,0 +1,1 @@
+"""Held-out evaluation for the population, corrected for how labels were picked."""

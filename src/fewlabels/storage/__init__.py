@@ -1,0 +1,1 @@
+"""Saved models: a zip of versioned JSON and plain arrays."""

@@ -1,0 +1,1 @@
+"""Reading tables, their labels and column schema, and writing them back."""

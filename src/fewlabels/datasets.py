@@ -1,0 +1,122 @@
+"""Turning a fully labelled table into a partly labelled one, for trials with a known truth."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.stats import rankdata
+from sklearn.linear_model import LogisticRegression
+from sklearn.utils import check_consistent_length, check_random_state
+
+from fewlabels.core.arrays import UNLABELED, FloatArray, IntArray
+from fewlabels.core.known import PerClass, read_per_class
+from fewlabels.core.scaling import fit_scaling
+from fewlabels.errors import InputError
+
+__all__ = ["hide_labels"]
+
+KEPT_PER_CLASS = 2
+
+
+def hide_labels(
+    y: ArrayLike,
+    n_labels: int,
+    *,
+    by_class: PerClass | None = None,
+    by_column: ArrayLike | None = None,
+    by_ambiguity: Any = None,
+    ratio: float = 10.0,
+    random_state: int | np.random.RandomState | None = None,
+) -> Any:
+    """Keep `n_labels` labels and hide the rest: at random, unless a `by_` argument is given.
+
+    Parameters
+    ----------
+    y : (n,) labels. Missing ones stay missing.
+    n_labels : how many to keep. Every class keeps at least two, if it has them.
+    by_class : each class's relative chance of a label, in sorted order or keyed by class.
+    by_column : (n,) numbers or booleans, such as a column of X. The chance rises with their rank.
+    by_ambiguity : X. The chance rises with the confidence of a logistic regression on it.
+    ratio : the chance of the highest-ranked row over that of the lowest; below 1 to reverse it.
+    random_state : seed. Several `by_` arguments multiply.
+
+    Returns
+    -------
+    (n,) a copy of y with NaN for each hidden label: a Series if y is one, else an array.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fewlabels.datasets import hide_labels
+    >>> y = hide_labels(np.arange(1000) % 2, 60, by_class={0: 1, 1: 5}, random_state=0)
+    >>> int(np.isfinite(y).sum()), bool((y == 1).sum() > 2 * (y == 0).sum())
+    (60, True)
+    """
+    if np.ndim(y) != 1:
+        raise InputError(f"y must hold one label for each row, but has shape {np.shape(y)}.")
+    column = y if isinstance(y, pd.Series) else pd.Series(y if hasattr(y, "shape") else list(y))
+    codes, classes = pd.factorize(column.to_numpy(), sort=True)
+    if not 0 < ratio < np.inf:
+        raise InputError(f"ratio must be a number above 0, not {ratio!r}.")
+
+    chance = np.ones(len(codes))
+    if by_class is not None:
+        relative = read_per_class(by_class, classes, "by_class")
+        if not (np.isfinite(relative) & (relative > 0)).all():
+            raise InputError(f"by_class must be numbers above 0, not {relative.tolist()}.")
+        chance *= relative[codes]
+    if by_column is not None:
+        chance *= ratio ** _rank(_read_column(by_column, len(codes)))
+    if by_ambiguity is not None:
+        chance *= ratio ** _rank(_confidence(by_ambiguity, codes))
+    kept = _pick(codes, chance, n_labels, check_random_state(random_state))
+    hidden = column.where(np.isin(np.arange(len(codes)), kept))
+    return hidden if column is y else hidden.to_numpy(copy=True)
+
+
+def _read_column(values: ArrayLike, n_rows: int) -> FloatArray:
+    advice = f"by_column must be {n_rows:,} numbers or booleans, such as X['city'] == 'Oslo'."
+    try:
+        numbers = np.asarray(values, np.float64)
+    except (TypeError, ValueError):
+        raise InputError(advice) from None
+    if numbers.shape != (n_rows,) or np.isnan(numbers).all():
+        raise InputError(advice)
+    return np.where(np.isnan(numbers), np.nanmedian(numbers), numbers)
+
+
+def _rank(values: FloatArray) -> FloatArray:
+    """From 0 for the lowest value to 1 for the highest."""
+    ranks = rankdata(values)
+    scaled: FloatArray = (ranks - ranks.min()) / max(np.ptp(ranks), 1)
+    return scaled
+
+
+def _confidence(X: Any, codes: IntArray) -> FloatArray:
+    from fewlabels.tables.schema import learn_schema
+
+    check_consistent_length(X, codes)
+    labeled = codes != UNLABELED
+    schema = learn_schema(X, labeled)
+    matrix = schema.encode(X)
+    features = fit_scaling(matrix, schema.numeric).transform(matrix)
+    model = LogisticRegression(max_iter=1000).fit(features[labeled], codes[labeled])
+    confidence: FloatArray = model.predict_proba(features).max(axis=1)
+    return confidence
+
+
+def _pick(codes: IntArray, chance: FloatArray, size: int, rng: np.random.RandomState) -> IntArray:
+    """Pareto sampling. Drawing row after row would flatten the chances as the likely rows run out."""
+    rows = np.flatnonzero(codes != UNLABELED)
+    least = int(np.minimum(np.bincount(codes[rows]), KEPT_PER_CLASS).sum())
+    if not isinstance(size, int | np.integer) or not least <= size <= len(rows):
+        raise InputError(
+            f"n_labels must be a whole number from {least} ({KEPT_PER_CLASS} for each class) "
+            f"to {len(rows):,} (every label), not {size!r}."
+        )
+    inclusion = np.minimum(size * chance[rows] / chance[rows].sum(), 1 - 1e-9)
+    luck = rng.random_sample(len(rows))
+    rows = rows[np.argsort(luck / (1 - luck) * (1 - inclusion) / inclusion)]
+    reserved = pd.Series(rows).groupby(codes[rows]).cumcount().to_numpy() < KEPT_PER_CLASS
+    return np.concatenate([rows[reserved], rows[~reserved]])[:size]

@@ -1,0 +1,53 @@
+"""The area under the ROC curve as a sum of class means, so that no draw needs a sort."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewlabels.core.arrays import TINY, FloatArray, IntArray
+from fewlabels.evaluation.bootstrap import Bootstrap
+
+
+@dataclass(frozen=True)
+class AucTerms:
+    """The mean AUC of each class against the rest, to first order in the row weights.
+
+    Attributes
+    ----------
+    by_shares : (draws,) the AUC under each draw of the class shares.
+    influence : (m,) what each row adds through its class's mean; those means are 0.
+    """
+
+    by_shares: FloatArray
+    influence: FloatArray
+
+
+def auc_terms(proba: FloatArray, codes: IntArray, bootstrap: Bootstrap) -> AucTerms:
+    """DeLong's placements, with weights. NaN if only one class has rows."""
+    n_classes, shares = proba.shape[1], bootstrap.shares
+    present = np.flatnonzero(bootstrap.present)
+    influence = np.zeros(len(codes))
+    if len(present) < 2:
+        return AucTerms(np.full(shares.shape[1], np.nan), influence)
+    rest = np.maximum(1 - shares, TINY)
+    pairwise = np.zeros((n_classes, n_classes))
+    # Two classes have one AUC. The rounding of 1 - p must not break or make ties in it.
+    judged = present[1:] if n_classes == 2 else present
+    for k in judged:
+        own = codes == k
+        rank = np.unique(proba[:, k], return_inverse=True)[1]
+        others = bootstrap.weights * ~own / rest[k, 0]
+        beaten = (1 - _weight_below(rank, bootstrap.within * own)) * ~own
+        pairwise[k] = np.bincount(codes, bootstrap.within * beaten, n_classes)
+        influence += np.where(
+            own, _weight_below(rank, others), beaten * shares[codes, 0] / rest[k, 0]
+        )
+    influence -= np.bincount(codes, bootstrap.within * influence)[codes]
+    return AucTerms((pairwise @ shares / rest).sum(axis=0) / len(judged), influence / len(judged))
+
+
+def _weight_below(rank: IntArray, weights: FloatArray) -> FloatArray:
+    """(m,) the weight of the rows ranked below each row. Ties count half."""
+    tied = np.bincount(rank, weights)
+    below: FloatArray = (tied.cumsum() - tied / 2)[rank]
+    return below

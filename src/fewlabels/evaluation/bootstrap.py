@@ -1,0 +1,103 @@
+"""A Bayesian bootstrap of the labelled rows, class by class, rescaled to plausible class shares.
+
+The last axis of every array of *draws* holds the point estimate, then `N_DRAWS` plausible values.
+"""
+
+import numpy as np
+from scipy.special import gammaincinv
+
+from fewlabels.core.arrays import TINY, FloatArray, IntArray
+from fewlabels.core.mechanism import N_DRAWS, TAILS
+from fewlabels.evaluation.results import Estimate
+
+BLOCK_ROWS = 2048
+LARGE_CLASS = 50
+
+# The weight of an imaginary row under Jeffreys' prior. Evenly spaced quantiles, not random
+# draws, since this weight alone sets an interval when no error was seen.
+IMAGINARY_WEIGHTS = gammaincinv(0.5, (np.arange(N_DRAWS) + 0.5) / N_DRAWS)
+
+
+class Bootstrap:
+    """Draws of weighted means. A class without rows is left out of the population.
+
+    Attributes
+    ----------
+    members : the rows of each class.
+    present : (K,) whether the class has rows.
+    within : (m,) each row's share of its class.
+    shares : (K, draws) class shares.
+    weights : (m,) each row's share of the population.
+    class_grain : (K,) the share of its class that a typical row stands for: 1 / effective rows.
+    """
+
+    def __init__(
+        self,
+        codes: IntArray,
+        shares: FloatArray,
+        share_draws: FloatArray,
+        row_weights: FloatArray,
+        rng: np.random.Generator,
+    ) -> None:
+        n_classes = len(shares)
+        counts = np.bincount(codes, minlength=n_classes)
+        self.rng = rng
+        self.members = np.split(np.argsort(codes, kind="stable"), counts.cumsum()[:-1])
+        self.present = counts > 0
+        self.within = row_weights / np.bincount(codes, row_weights)[codes]
+        self.class_grain = np.bincount(codes, self.within**2, n_classes)
+        spread = share_draws[np.arange(N_DRAWS) * len(share_draws) // N_DRAWS]
+        drawn = np.maximum(np.vstack([shares, spread]).T, TINY) * self.present[:, None]
+        self.shares = drawn / drawn.sum(axis=0)
+        self.weights = self.within * self.shares[codes, 0]
+        self._imaginary = [np.append(0, rng.permutation(IMAGINARY_WEIGHTS)) for _ in range(2)]
+
+    def class_means(self, k: int, values: FloatArray) -> FloatArray:
+        """(q, draws) means over class k of `values`, which is (its rows, q)."""
+        within = self.within[self.members[k]]
+        # Weights of shape 1 give a mean of n rows the variance s^2 / (n + 1), where s^2 / (n - 1)
+        # is unbiased. With many small classes that adds up.
+        grain = self.class_grain[k]
+        shape = 1.0 if grain < 1 / LARGE_CLASS else max(1 - 2 * grain, 0.25)
+        sums, totals = np.zeros((values.shape[1], N_DRAWS + 1)), np.zeros(N_DRAWS + 1)
+        for start in range(0, len(within), BLOCK_ROWS):
+            block = slice(start, start + BLOCK_ROWS)
+            weights = self.rng.standard_gamma(shape, (len(within[block]), N_DRAWS + 1))
+            weights[:, 0] = 1
+            weights *= within[block, None]
+            sums += values[block].T @ weights
+            totals += weights.sum(axis=0)
+        return sums / totals
+
+    def grain(self, shares: FloatArray) -> FloatArray:
+        """The share of the population that a typical row stands for, given (K, ...) shares."""
+        grain: FloatArray = self.class_grain @ shares**2
+        return grain
+
+    def mean(
+        self, draws: FloatArray, grain: FloatArray | float, bad: float = 0, good: float = 1
+    ) -> FloatArray:
+        """Add half an imaginary row of each extreme value, so that no errors is not no doubt."""
+        bad_weight, good_weight = (grain * weight for weight in self._imaginary)
+        return (draws + bad_weight * bad + good_weight * good) / (1 + bad_weight + good_weight)
+
+    def proportion(
+        self, hits: FloatArray, misses: FloatArray, hit_grain: FloatArray, miss_grain: FloatArray
+    ) -> FloatArray:
+        """hits / (hits + misses), with half an imaginary row of each kind; 0 where both are 0."""
+        hits = hits + hit_grain * self._imaginary[1]
+        return hits / np.maximum(hits + misses + miss_grain * self._imaginary[0], 1e-300)
+
+
+def summarize_draws(draws: FloatArray) -> FloatArray:
+    """(..., 3) value, lower and upper end. The interval always holds the value."""
+    ordered = np.sort(draws[..., 1:], axis=-1)
+    outside = int(TAILS[0] * (N_DRAWS + 1)) - 1
+    value = draws[..., 0]
+    ends = [np.minimum(ordered[..., outside], value), np.maximum(ordered[..., -1 - outside], value)]
+    return np.stack([value, *ends], axis=-1)
+
+
+def estimates(draws: FloatArray) -> tuple[Estimate, ...]:
+    """One for each row of (q, draws)."""
+    return tuple(Estimate(*row) for row in summarize_draws(draws).tolist())

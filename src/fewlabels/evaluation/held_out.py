@@ -1,0 +1,34 @@
+"""Evaluating a model of the labelled rows by its held-out scores."""
+
+import numpy as np
+
+from fewlabels.core.arrays import FloatArray, IntArray
+from fewlabels.core.mechanism import Mechanism
+from fewlabels.core.shift import shift
+from fewlabels.evaluation.bootstrap import Bootstrap
+from fewlabels.evaluation.population import evaluate_population
+from fewlabels.evaluation.results import Estimate, Evaluation, Reliability
+
+__all__ = ["Estimate", "Evaluation", "Reliability", "evaluate_held_out"]
+
+
+def evaluate_held_out(
+    scores: FloatArray,
+    codes: IntArray,
+    mechanism: Mechanism,
+    rng: np.random.Generator,
+    baseline: FloatArray | None = None,
+) -> Evaluation:
+    """Evaluate the model once it is shifted to the population.
+
+    `scores` and `baseline` are (labelled rows, K) held-out p(k | x, labelled). The baseline saw
+    no unlabelled rows, so it could not estimate a shift: it gets only one that was known.
+    """
+    if mechanism.n_rows == len(codes):
+        baseline = None
+    if baseline is not None and len(mechanism.class_weight_draws) == 1:
+        baseline = shift(baseline, mechanism.class_weights)
+    bootstrap = Bootstrap(
+        codes, mechanism.class_shares, mechanism.share_draws, mechanism.row_weights, rng
+    )
+    return evaluate_population(shift(scores, mechanism.class_weights), codes, bootstrap, baseline)

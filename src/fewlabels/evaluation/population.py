@@ -1,0 +1,118 @@
+"""Every metric for the population, from one bootstrap of the labelled rows."""
+
+import numpy as np
+
+from fewlabels.core.arrays import TINY, FloatArray, IntArray, one_hot, row_sums, safe_log
+from fewlabels.evaluation.auc import auc_terms
+from fewlabels.evaluation.bootstrap import Bootstrap, estimates, summarize_draws
+from fewlabels.evaluation.results import Evaluation, Reliability
+
+MOST_BINS = 10
+ROWS_PER_BIN = 20
+
+
+def evaluate_population(
+    proba: FloatArray, codes: IntArray, bootstrap: Bootstrap, baseline: FloatArray | None = None
+) -> Evaluation:
+    """Judge (m, K) held-out probabilities, and compare their accuracy with `baseline`'s."""
+    n_classes, shares = proba.shape[1], bootstrap.shares
+    predicted = proba.argmax(axis=1)
+    right = predicted == codes
+    gained = right * 1.0 - (right if baseline is None else baseline.argmax(axis=1) == codes)
+    losses = [_Loss(table, proba, codes) for table in (-safe_log(proba), _squared_errors(proba))]
+    auc = auc_terms(proba, codes, bootstrap)
+    bins = _Bins(proba, codes, bootstrap)
+    values = np.column_stack(
+        [auc.influence, gained, *(loss.observed for loss in losses), bins.hits, bins.misses]
+    )
+
+    means = np.zeros((values.shape[1], shares.shape[1]))
+    recall, false_alarms = np.zeros_like(shares), np.zeros_like(shares)
+    confusion = np.zeros((n_classes, n_classes, 3))
+    auc_draws = auc.by_shares.copy()
+    for k in np.flatnonzero(bootstrap.present).tolist():
+        rows = bootstrap.members[k]
+        # The last of these is a class never predicted here: one column serves all such cells.
+        seen = np.append(np.flatnonzero(np.bincount(predicted[rows])), n_classes)
+        drawn = bootstrap.class_means(k, np.hstack([predicted[rows, None] == seen, values[rows]]))
+        rates, rest = drawn[: len(seen)], drawn[len(seen) :]
+        cells = summarize_draws(shares[k] * bootstrap.mean(rates, bootstrap.class_grain[k]))
+        confusion[k] = cells[-1]
+        confusion[k, seen[:-1]] = cells[:-1]
+        recall[k] = (seen == k) @ rates
+        false_alarms[seen[:-1]] += shares[k] * rates[:-1] * (seen[:-1, None] != k)
+        auc_draws += rest[0]
+        means += shares[k] * rest
+
+    grain, even = bootstrap.grain(shares), bootstrap.present / bootstrap.present.sum()
+    # An imaginary error ranks like a coin toss. It moves the AUC of its own and of one other class.
+    auc_draws = bootstrap.mean(auc_draws, 2 * bootstrap.grain(even), bad=0.5)
+    overall = [
+        bootstrap.mean((shares * recall).sum(axis=0), grain).clip(0, 1),
+        bootstrap.mean(even @ recall, bootstrap.grain(even)).clip(0, 1),
+        bootstrap.mean(means[2], grain, losses[0].if_wrong, losses[0].if_right),
+        bootstrap.mean(means[3], grain, losses[1].if_wrong, losses[1].if_right),
+        auc_draws.clip(0, 1),
+        bootstrap.mean(means[1], grain, bad=-1),
+    ]
+    accuracy, balanced_accuracy, log_loss, brier, area, gain = estimates(np.array(overall))
+    class_grain = bootstrap.class_grain[:, None]
+    row_share = shares * class_grain
+    other_row_share = (grain - shares * row_share).clip(0) / np.maximum(1 - shares, TINY)
+    precision = bootstrap.proportion(shares * recall, false_alarms, row_share, other_row_share)
+    return Evaluation(
+        accuracy=accuracy,
+        balanced_accuracy=balanced_accuracy,
+        log_loss=log_loss,
+        brier=brier,
+        auc=area,
+        precision=estimates(precision),
+        recall=estimates(bootstrap.mean(recall, class_grain).clip(0, 1)),
+        confusion=confusion[..., 0].copy(),
+        confusion_interval=confusion[..., 1:].copy(),
+        reliability=bins.curve(means[4:], row_share, grain),
+        unlabeled_gain=None if baseline is None else gain,
+    )
+
+
+def _squared_errors(proba: FloatArray) -> FloatArray:
+    """(m, K) each row's Brier score, if each class were the true one."""
+    errors: FloatArray = (row_sums(proba**2) - 2 * proba + 1).clip(0)
+    return errors / 2 if proba.shape[1] == 2 else errors
+
+
+class _Loss:
+    """A loss on each row, and what the model itself expects a right and a wrong row to cost."""
+
+    def __init__(self, table: FloatArray, proba: FloatArray, codes: IntArray) -> None:
+        rows, predicted = np.arange(len(codes)), proba.argmax(axis=1)
+        doubt = np.maximum(proba, TINY)
+        doubt[rows, predicted] = 0
+        self.observed = table[rows, codes]
+        self.if_right = float(table[rows, predicted].mean())
+        self.if_wrong = float(np.vdot(doubt, table) / doubt.sum())
+
+
+class _Bins:
+    """The rows in bins with about equally many labels. Equal probabilities share a bin."""
+
+    def __init__(self, proba: FloatArray, codes: IntArray, bootstrap: Bootstrap) -> None:
+        self.bootstrap = bootstrap
+        self.binary = proba.shape[1] == 2
+        self.claimed = proba[:, 1] if self.binary else proba.max(axis=1)
+        came_true = (codes == (1 if self.binary else proba.argmax(axis=1)))[:, None]
+        wanted = min(max(len(codes) // ROWS_PER_BIN, 2), MOST_BINS)
+        edges = np.sort(self.claimed)[np.arange(1, wanted) * len(codes) // wanted]
+        used, index = np.unique(np.searchsorted(edges, self.claimed, "right"), return_inverse=True)
+        self.members = one_hot(index, len(used))
+        self.hits, self.misses = self.members * came_true, self.members * ~came_true
+
+    def curve(self, means: FloatArray, row_share: FloatArray, grain: FloatArray) -> Reliability:
+        """`means` holds the draws of the population means of `hits`, then of `misses`."""
+        hit_grain, miss_grain = (row_share[1], row_share[0]) if self.binary else (grain, grain)
+        hits, misses = np.split(means, 2)
+        draws = self.bootstrap.proportion(hits, misses, hit_grain, miss_grain)
+        observed, lower, upper = summarize_draws(draws).T.copy()
+        share = self.bootstrap.weights @ self.members
+        predicted = (self.bootstrap.weights * self.claimed) @ self.members / share
+        return Reliability(predicted, observed, lower, upper, share)

@@ -107,7 +107,7 @@ def _confidence(X: Any, codes: IntArray) -> FloatArray:
 
 
 def _pick(codes: IntArray, chance: FloatArray, size: int, rng: np.random.RandomState) -> IntArray:
-    """Pareto sampling. Drawing row after row would flatten the chances as the likely rows run out."""
+    """Pareto sampling: drawing row after row would flatten the chances as likely rows run out."""
     rows = np.flatnonzero(codes != UNLABELED)
     least = int(np.minimum(np.bincount(codes[rows]), KEPT_PER_CLASS).sum())
     if not isinstance(size, int | np.integer) or not least <= size <= len(rows):

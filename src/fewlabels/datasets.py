@@ -11,8 +11,8 @@ from sklearn.utils import check_consistent_length, check_random_state
 
 from fewlabels.core.arrays import UNLABELED, FloatArray, IntArray
 from fewlabels.core.known import PerClass, read_per_class
-from fewlabels.core.scaling import fit_scaling
 from fewlabels.errors import InputError
+from fewlabels.estimators.cross_fitting import plain_features
 
 __all__ = ["hide_labels"]
 
@@ -94,13 +94,9 @@ def _rank(values: FloatArray) -> FloatArray:
 
 
 def _confidence(X: Any, codes: IntArray) -> FloatArray:
-    from fewlabels.tables.schema import learn_schema
-
     check_consistent_length(X, codes)
     labeled = codes != UNLABELED
-    schema = learn_schema(X, labeled)
-    matrix = schema.encode(X)
-    features = fit_scaling(matrix, schema.numeric).transform(matrix)
+    features = plain_features(X, labeled)
     model = LogisticRegression(max_iter=1000).fit(features[labeled], codes[labeled])
     confidence: FloatArray = model.predict_proba(features).max(axis=1)
     return confidence

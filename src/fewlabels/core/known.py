@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import bdtrc
 
 from fewlabels.core.arrays import FloatArray, IntArray, normalize
-from fewlabels.core.mechanism import N_DRAWS, Mechanism, mechanism_from_shares
+from fewlabels.core.mechanism import N_DRAWS, Mechanism, MechanismKind, mechanism_from_shares
 from fewlabels.errors import InputError
 
 PerClass = ArrayLike | Mapping[Any, float]
@@ -65,6 +65,12 @@ def known_mechanism(
     if propensity is not None:
         return _from_propensity(read_propensity(propensity, classes), counts, n_rows)
     return None
+
+
+def random_mechanism(counts: IntArray, n_rows: int) -> Mechanism:
+    """Equal propensities."""
+    equal = _from_propensity(np.full(len(counts), counts.sum() / n_rows), counts, n_rows)
+    return replace(equal, kind=MechanismKind.RANDOM)
 
 
 def _from_propensity(propensity: FloatArray, counts: IntArray, n_rows: int) -> Mechanism:

@@ -1,0 +1,59 @@
+"""Scoring every row, labelled or not, by a model that never saw it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fewlabels.core.arrays import UNLABELED, BoolArray, FloatArray, IntArray, one_hot
+from fewlabels.core.credal import precise
+from fewlabels.core.folds import NEVER_HELD_OUT, deal_folds
+from fewlabels.core.scaling import fit_scaling
+from fewlabels.estimators.learners import fit_learner, take_rows
+from fewlabels.estimators.training import Scorer
+from fewlabels.tables.schema import learn_schema
+
+BATCH_ROWS = 16_384
+
+
+def deal_all_rows(codes: IntArray, n_folds: int, rng: np.random.Generator) -> IntArray:
+    """(n,) folds, stratified by class, with the unlabelled rows as one more. Each has a label."""
+    folds = deal_folds(codes, n_folds, rng)
+    unlabeled = np.flatnonzero(folds == NEVER_HELD_OUT)
+    folds[unlabeled] = rng.permutation(len(unlabeled)) % (folds.max() + 1)
+    return folds
+
+
+def fit_on_labels(
+    learner: Any,
+    rows: Any,
+    codes: IntArray,
+    visible: BoolArray,
+    n_classes: int,
+    rng: np.random.Generator,
+) -> Scorer:
+    """A plain fit on the labelled rows among the `visible` ones."""
+    used = np.flatnonzero(visible & (codes != UNLABELED))
+    labels = precise(one_hot(codes[used], n_classes))
+    return fit_learner(learner, take_rows(rows, used), labels, None, rng)
+
+
+def score_rows(model: Scorer, rows: Any, positions: IntArray) -> FloatArray:
+    """(positions, K) probabilities, a batch at a time."""
+    batches = np.split(positions, range(BATCH_ROWS, len(positions), BATCH_ROWS))
+    return np.concatenate([model.predict_proba(take_rows(rows, batch)) for batch in batches])
+
+
+def score_held_out(models: Sequence[Scorer], rows: Any, folds: IntArray) -> FloatArray:
+    """(n, K) each row's probabilities from the model of its fold."""
+    parts = [score_rows(model, rows, np.flatnonzero(folds == i)) for i, model in enumerate(models)]
+    scores = np.empty((len(folds), parts[0].shape[1]))
+    scores[np.argsort(folds, kind="stable")] = np.concatenate(parts)
+    return scores
+
+
+def plain_features(X: Any, labeled: BoolArray) -> FloatArray:
+    """(n, d) any table, encoded and scaled as the classifiers do it."""
+    schema = learn_schema(X, labeled)
+    matrix = schema.encode(X)
+    return fit_scaling(matrix, schema.numeric).transform(matrix)

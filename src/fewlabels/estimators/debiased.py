@@ -1,0 +1,185 @@
+"""Semi-supervised learning with the inverse-propensity risk of Sportisse and others (2023)."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from fewlabels.core.arrays import FloatArray, class_counts
+from fewlabels.core.known import PerClass, random_mechanism
+from fewlabels.core.mechanism import Mechanism
+from fewlabels.core.network import NetworkSettings
+from fewlabels.core.poster import poster_mechanism
+from fewlabels.core.randomness import randomness_p_value
+from fewlabels.core.risk import LossName
+from fewlabels.errors import InputError
+from fewlabels.estimators.base import PartlyLabeledClassifier
+from fewlabels.estimators.cross_fitting import (
+    deal_all_rows,
+    fit_on_labels,
+    score_held_out,
+    score_rows,
+)
+from fewlabels.estimators.debiasing import Descent
+from fewlabels.estimators.learners import check_learner
+from fewlabels.estimators.mechanism import METHODS
+from fewlabels.estimators.training import Learned, Training
+from fewlabels.evaluation.seeding import Seed
+
+logger = logging.getLogger(__name__)
+
+N_FOLDS = 5
+NETWORK = NetworkSettings(steps=300, noise=0.3, swap=0.1, weight_decay=3e-3)
+
+
+class DebiasedClassifier(PartlyLabeledClassifier):
+    """Fit any classifier for the whole population, when the class decided who got a label.
+
+    Each labelled row counts for 1 / propensity rows. A loss that needs no label is added on the
+    unlabelled rows and its estimate from the labelled ones is taken off, so that it steadies the
+    fit without biasing it. Fitting the model and estimating the propensities take turns.
+
+    Parameters
+    ----------
+    estimator : a classifier that takes `sample_weight`, or a Pipeline that ends in one. It is
+        cloned, and gets the rows of X untouched. None is the built-in network.
+    mechanism : "auto", "likelihood" or "moments", as in `estimate_mechanism`; "random" for equal
+        propensities; or K known propensities.
+    unlabeled_loss : "pseudo_labels", "entropy" or "credal".
+    unlabeled_weight : the poster's lambda. 0 leaves the labelled rows alone.
+    threshold : a pseudo-label counts if its probability is above this.
+    risk : "debiased", or "classical", which takes nothing off.
+    n_rounds : turns of fitting and estimating.
+    class_shares, propensity : one of these, if known, replaces the estimate.
+    unlabeled, ignore, column_kinds, random_state : as in `FewLabelsClassifier`.
+
+    Attributes
+    ----------
+    mechanism_, evaluation_, transduction_, label_distributions_, classes_ : as in
+        `FewLabelsClassifier`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from fewlabels import DebiasedClassifier
+    >>> from fewlabels.datasets import hide_labels
+    >>> X, truth = make_classification(3000, weights=[0.8], class_sep=1.5, random_state=0)
+    >>> y = hide_labels(truth, 200, by_class=[1, 5], random_state=0)
+    >>> model = DebiasedClassifier(LogisticRegression(), random_state=0).fit(X, y)
+    >>> model.mechanism_.class_shares.round(1).tolist()
+    [0.8, 0.2]
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        mechanism: str | PerClass = "auto",
+        *,
+        unlabeled_loss: LossName = "pseudo_labels",
+        unlabeled_weight: float = 0.5,
+        threshold: float = 0.95,
+        risk: Literal["debiased", "classical"] = "debiased",
+        n_rounds: int = 2,
+        class_shares: PerClass | str | None = None,
+        propensity: PerClass | None = None,
+        unlabeled: Any = None,
+        ignore: Sequence[str] = (),
+        column_kinds: Mapping[str, str] | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.estimator = estimator
+        self.mechanism = mechanism
+        self.unlabeled_loss = unlabeled_loss
+        self.unlabeled_weight = unlabeled_weight
+        self.threshold = threshold
+        self.risk = risk
+        self.n_rounds = n_rounds
+        self.class_shares = class_shares
+        self.propensity = propensity
+        self.unlabeled = unlabeled
+        self.ignore = ignore
+        self.column_kinds = column_kinds
+        self.random_state = random_state
+
+    def _known_propensity(self) -> PerClass | None:
+        if isinstance(self.mechanism, str):
+            return self.propensity
+        if self.propensity is not None:
+            raise InputError("mechanism and propensity both give propensities. Give only one.")
+        return self.mechanism
+
+    def _learn(self, training: Training) -> Learned:
+        self._check_settings()
+        learner = NETWORK if self.estimator is None else self.estimator
+        check_learner(learner)
+        rows, codes, rng = training.rows, training.codes, training.rng
+        # Unlabelled rows are held out too. Otherwise their own pseudo-labels would sharpen their
+        # scores, and the difference from the labelled rows' would be read as a bias.
+        folds = deal_all_rows(codes, N_FOLDS, rng)
+        views = [folds != fold for fold in range(folds.max() + 2)]  # the last holds every row
+
+        logger.info("Fitting the labelled rows")
+        models = plain = [
+            fit_on_labels(learner, rows, codes, view, training.n_classes, rng) for view in views
+        ]
+        scores = score_held_out(models[:-1], rows, folds)
+        mechanism = self._estimate(training, scores)
+        descent = Descent(
+            training,
+            learner,
+            plain_scores=scores,
+            loss=self.unlabeled_loss,
+            unlabeled_weight=self.unlabeled_weight,
+            threshold=self.threshold,
+            debiased=self.risk == "debiased",
+        )
+        baseline = scores[training.labeled]
+        for turn in range(self._count_rounds(training, mechanism)):
+            logger.info("Debiasing, round %d of %d", turn + 1, self.n_rounds)
+            models = [
+                descent.step(*state, mechanism) for state in zip(models, plain, views, strict=True)
+            ]
+            scores = score_held_out(models[:-1], rows, folds)
+            mechanism = self._estimate(training, scores)
+
+        unlabeled = np.flatnonzero(~training.labeled)
+        if len(unlabeled):
+            scores[unlabeled] = score_rows(models[-1], rows, unlabeled)
+        return Learned(models[-1], scores, baseline, mechanism)
+
+    def _estimate(self, training: Training, scores: FloatArray) -> Mechanism:
+        codes, rng = training.codes, training.rng
+        if training.known is not None or self.mechanism == "auto":
+            return training.infer_mechanism(scores)
+        if self.mechanism == "random":
+            equal = random_mechanism(class_counts(codes, training.n_classes), len(codes))
+            return replace(equal, p_value=randomness_p_value(scores, codes, rng))
+        method: Any = self.mechanism
+        return poster_mechanism(scores, codes, method, rng)
+
+    def _count_rounds(self, training: Training, mechanism: Mechanism) -> int:
+        """None where the risk is the plain one, which the models already minimise."""
+        nothing_to_add = self.unlabeled_weight == 0 or training.labeled.all()
+        weights = mechanism.class_weights
+        return 0 if nothing_to_add and np.allclose(weights, weights[0]) else self.n_rounds
+
+    def _check_settings(self) -> None:
+        choices = {"unlabeled_loss": get_args(LossName), "risk": ("debiased", "classical")}
+        if isinstance(self.mechanism, str):
+            choices["mechanism"] = (*METHODS, "random")
+        for name, allowed in choices.items():
+            if getattr(self, name) not in allowed:
+                raise InputError(f"{name} must be one of {allowed}, not {getattr(self, name)!r}.")
+        ranges = [
+            ("unlabeled_weight", Real, 0, np.inf, "a number, 0 or more"),
+            ("threshold", Real, 0, 1, "a probability below 1"),
+            ("n_rounds", Integral, 1, np.inf, "a whole number, 1 or more"),
+        ]
+        for name, kind, least, beyond, wanted in ranges:
+            value = getattr(self, name)
+            if not (isinstance(value, kind) and least <= value < beyond):
+                raise InputError(f"{name} must be {wanted}, not {value!r}.")

@@ -1,0 +1,111 @@
+"""From the cells under a header to a table: what is a row, and what each column is called."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fewlabels.core.arrays import BoolArray, IntArray
+from fewlabels.errors import InputError
+from fewlabels.tables.columns.words import fold, shown
+from fewlabels.tables.table import TEXT, Table
+
+_CHUNK_CELLS = 20_000
+_TOTAL = re.compile(r"((grand |sub ?)?totals?|sum|summe|gesamt|totale|totaal|total général):?")
+_AMOUNT = re.compile(r"[\W\d]*")
+
+
+def to_columns(rows: Iterable[Sequence[str]], width: int) -> list[pa.ChunkedArray]:
+    """Transpose rows of `width` cells, a few at a time: Python strings are large."""
+    remaining = iter(rows)
+    chunks = []
+    while chunk := list(islice(remaining, max(200, _CHUNK_CELLS // width))):
+        chunks.append([pa.array(cells, TEXT) for cells in zip(*chunk, strict=True)])
+    return [
+        pa.chunked_array([chunk[i] for chunk in chunks], TEXT).combine_chunks()
+        for i in range(width)
+    ]
+
+
+def column_names(header: Sequence[str], source: str) -> list[str]:
+    """The header without spare space. A column without a name is called by its number."""
+    names = [" ".join(cell.split()) or f"column {i}" for i, cell in enumerate(header, 1)]
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise InputError(
+                f"{source} has {count} columns called {shown(name)}. Give each its own name."
+            )
+    return names
+
+
+def tidy_table(
+    header: Sequence[str],
+    columns: Sequence[pa.ChunkedArray],
+    lines: IntArray,
+    source: str,
+    notes: Sequence[str],
+) -> Table:
+    """Drop what is only layout: empty rows, empty unnamed columns, repeated headers, a total.
+
+    `lines` is (n,), where each row stands in the file.
+    """
+    names = column_names(header, source)
+    kept = [i for i, name in enumerate(header) if name.strip() or not is_blank(columns[i]).all()]
+    cells = pa.table({names[i]: columns[i] for i in kept})
+    header = [header[i] for i in kept]
+    notes = list(notes)
+
+    is_row = ~_rows_equal(cells, [""] * len(header))
+    if len(header) > 1 and (repeats := _rows_equal(cells, header)).any():
+        notes.append(f"Skipped a repeat of the header in {source}: {at_lines(lines[repeats])}.")
+        is_row &= ~repeats
+    last = np.flatnonzero(is_row)[-1:]
+    if len(last) and _is_total(cells, int(last[0])):
+        notes.append(f"Skipped the row of totals in {source}: {at_lines(lines[last])}.")
+        is_row[last] = False
+    return Table(cells if is_row.all() else cells.filter(is_row), tuple(header), tuple(notes))
+
+
+def title_notes(above: Sequence[Sequence[str]], line: int, source: str) -> list[str]:
+    """A note if anything stands above the header, which is on `line`."""
+    has_title = any(cell.strip() for row in above for cell in row)
+    return [f"Skipped what stands above the header in {source} (line {line})."] * has_title
+
+
+def at_lines(lines: IntArray) -> str:
+    """Where something is, for a message."""
+    return f"line {lines[0]}" + (f" and {len(lines) - 1:,} more" if len(lines) > 1 else "")
+
+
+def is_blank(column: pa.ChunkedArray) -> BoolArray:
+    """(n,) which cells hold nothing but space."""
+    return _holds(column, "")
+
+
+def _holds(column: pa.ChunkedArray, text: str) -> BoolArray:
+    return np.asarray(pc.equal(pc.utf8_trim_whitespace(column), text.strip()), bool)
+
+
+def _rows_equal(cells: pa.Table, row: Sequence[str]) -> BoolArray:
+    equal = np.ones(len(cells), bool)
+    for column, text in zip(cells.columns, row, strict=True):
+        equal &= _holds(column, text)
+        if not equal.any():
+            break
+    return equal
+
+
+def _is_total(cells: pa.Table, position: int) -> bool:
+    """The word "Total", which no other row has there, and then only numbers."""
+    row = [(column, column[position].as_py()) for column in cells.columns]
+    (column, first), *rest = [(column, text) for column, text in row if text.strip()] or row
+    return bool(
+        _TOTAL.fullmatch(fold(first))
+        and rest
+        and all(_AMOUNT.fullmatch(text) for _, text in rest)
+        and _holds(column, first).sum() == 1
+    )

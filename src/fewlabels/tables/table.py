@@ -1,0 +1,87 @@
+"""A table as it stood in a file."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fewlabels.tables.columns.words import as_text
+
+TEXT = pa.large_string()
+
+
+@dataclass(frozen=True)
+class Table:
+    """The rows of a file, or of several files one after another.
+
+    Attributes
+    ----------
+    cells : text as typed, "" where blank; Parquet keeps its types. Column names are unique.
+    header : the column names as typed, for writing them back.
+    notes : what reading skipped or assumed, in sentences for the user.
+    """
+
+    cells: pa.Table
+    header: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.cells.column_names)
+
+    def frame(self, columns: Mapping[str, str]) -> pd.DataFrame:
+        """A frame for a model. `columns` maps each name that it should have to the name here."""
+        cells = pa.table({new: _plain(self.cells[name]) for new, name in columns.items()})
+        return pd.DataFrame(cells.to_pandas(types_mapper={TEXT: _PANDAS_TEXT}.get))
+
+    def text(self, name: str) -> "pd.Series[str]":
+        """One column as text, whatever its type in the file."""
+        return pd.Series(column_text(self.cells[name]), dtype=_PANDAS_TEXT)
+
+
+_PANDAS_TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
+
+
+def column_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A column of any type as a CSV file would spell it, with "" for a missing value."""
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    kind = column.type
+    if pa.types.is_floating(kind):
+        column = pc.if_else(pc.is_null(column, nan_is_null=True), None, column)
+    if pa.types.is_timestamp(kind):
+        column = pc.replace_substring_regex(column.cast(TEXT), r"\.0+($|[Z+-])", r"\1")
+        if pc.all(pc.ends_with(column, " 00:00:00")).as_py():
+            column = pc.replace_substring(column, " 00:00:00", "")
+    elif not _casts_to_text(kind):
+        column = pa.chunked_array([[_spell(value) for value in column.to_pylist()]], TEXT)
+    return column.cast(TEXT).fill_null("")
+
+
+def _casts_to_text(kind: pa.DataType) -> bool:
+    types = pa.types
+    tests = (types.is_string, types.is_large_string, types.is_string_view, types.is_decimal)
+    return any(test(kind) for test in (*tests, types.is_date, types.is_time)) or _is_number(kind)
+
+
+def _is_number(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or kind == pa.bool_())
+
+
+def _spell(value: object) -> str:
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=as_text)
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return "" if value is None else str(value)
+
+
+def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Numbers and moments stay as they are. The schema reads the rest from text."""
+    kind = column.type
+    typed = _is_number(kind) or pa.types.is_timestamp(kind) or pa.types.is_duration(kind)
+    return column if typed else column_text(column)

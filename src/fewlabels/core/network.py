@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from fewlabels.core.arrays import FloatArray, IntArray, require, softmax
+from fewlabels.core.arrays import FloatArray, IntArray, one_hot, require, softmax
 from fewlabels.core.network_kernels import Batch, Layers, Optimizer, Perturbation, descend
+from fewlabels.core.shift import shift
 from fewlabels.errors import InputError
 
-WINDOWS = 4096
+PATTERNS = 1024
 """Distinct patterns of noise, and of swapped or dropped cells, in one training."""
 
 VISITS_AT_A_TIME = 2**17
@@ -50,6 +52,39 @@ class Network:
 
 
 @dataclass(frozen=True)
+class NetworkEnsemble:
+    """The mean of several networks, each shifted by its row of `class_weights`."""
+
+    members: tuple[Network, ...]
+    class_weights: FloatArray
+
+    def __post_init__(self) -> None:
+        shapes = {(member.n_features, member.n_classes) for member in self.members}
+        require(len(shapes) == 1, "network ensemble")
+        require(self.class_weights.shape == (len(self.members), self.n_classes), "network ensemble")
+
+    @property
+    def n_features(self) -> int:
+        return self.members[0].n_features
+
+    @property
+    def n_classes(self) -> int:
+        return self.members[0].n_classes
+
+    def predict_proba(self, features: FloatArray) -> FloatArray:
+        """(n, K) from (n, d) features."""
+        return mean_shifted(
+            [each.predict_proba(features) for each in self.members], self.class_weights
+        )
+
+
+def mean_shifted(probas: list[FloatArray], class_weights: FloatArray) -> FloatArray:
+    """The mean of M arrays of (n, K) probabilities, each shifted by its row of (M, K) weights."""
+    mean: FloatArray = shift(np.stack(probas), class_weights[:, None]).mean(axis=0)
+    return mean
+
+
+@dataclass(frozen=True)
 class NetworkSettings:
     """How to train a `Network`.
 
@@ -61,6 +96,9 @@ class NetworkSettings:
     shuffle : draw rows at random, each as often as its weight says. Otherwise take them in
         order, and multiply their losses by their weights.
     noise : deviation of the Gaussian noise added to every feature.
+    class_noise : size of the noise that is shaped like the spread within classes: this times
+        another row's offset from the mean of its class. Rows with vague labels show that spread
+        too, which is how unlabelled rows tell the network what to ignore.
     swap : chance that a feature takes its value from another row.
     dropout : chance that a feature is set to 0; the others are scaled up to make up for it.
     """
@@ -74,12 +112,32 @@ class NetworkSettings:
     weight_decay: float = 1e-3
     shuffle: bool = True
     noise: float = 0.0
+    class_noise: float = 0.0
     swap: float = 0.0
     dropout: float = 0.0
+
+    @property
+    def perturbs(self) -> bool:
+        return any((self.noise, self.class_noise, self.swap, self.dropout))
 
     def count_steps(self, n_rows: int) -> int:
         """The mini-batches in one training on this many rows."""
         return self.steps if self.epochs is None else self.epochs * -(-n_rows // self.batch_size)
+
+
+def suited_settings(
+    n_labels: int, n_classes: int, batch_size: int = 64, strength: float | None = None
+) -> NetworkSettings:
+    """Measured defaults for this many labels. `strength` overrides how much noise there is."""
+    if strength is None:
+        strength = min((max(100, 15 * n_classes) / n_labels) ** 0.25, 1)
+    return NetworkSettings(
+        learning_rate=0.02,
+        batch_size=batch_size,
+        steps=max(200, 30 * n_labels // batch_size),
+        noise=0.15 * strength,
+        class_noise=0.7 * strength,
+    )
 
 
 def train_network(
@@ -121,13 +179,13 @@ def train_network(
     widths = (n_features, len(start.hidden_bias), n_classes, len(start.hidden_bias))
     buffers = [np.empty((settings.batch_size, width), np.float32) for width in widths]
     batch = Batch(*buffers, *np.empty((2, n_classes)))
-    pools = _draw_pools(n_features, settings, rng)
+    pools = _draw_patterns(features, intervals, weights, settings, rng)
     factors = np.sign(weights) if settings.shuffle else weights / np.abs(weights).mean()
 
     for order, steps in _visits(weights, n_steps, settings, rng):
         draws = np.empty((0, 3), np.int64)
-        if len(pools.noise):
-            draws = (rng.random((len(order), 3)) * (n_rows, WINDOWS, WINDOWS)).astype(np.int64)
+        if settings.perturbs:
+            draws = (rng.random((len(order), 3)) * (n_rows, PATTERNS, PATTERNS)).astype(np.int64)
         descend(
             *(features, intervals, factors, order, draws, pools),
             *(parameters, layers, gradient, slopes, batch, optimizer, steps),
@@ -164,16 +222,35 @@ def _view_layers(flat: FloatArray, like: Network) -> Layers:
     )
 
 
-def _draw_pools(
-    n_features: int, settings: NetworkSettings, rng: np.random.Generator
+def _draw_patterns(
+    features: FloatArray,
+    intervals: FloatArray,
+    weights: FloatArray,
+    settings: NetworkSettings,
+    rng: np.random.Generator,
 ) -> Perturbation:
-    if not (settings.noise or settings.swap or settings.dropout):
-        return Perturbation(*np.empty((3, 0), np.float32))
-    size = WINDOWS + n_features
+    n_features = features.shape[1]
+    if not settings.perturbs:
+        return Perturbation(np.empty((0, 0), np.float32), *np.empty((2, 0), np.float32))
+    size = PATTERNS + n_features
     swapped = rng.random(size) < settings.swap
     scale = (rng.random(size) >= settings.dropout) / (1 - settings.dropout)
-    pools = [settings.noise * rng.standard_normal(size), scale * ~swapped, scale * swapped]
-    return Perturbation(*np.array(pools, np.float32))
+    gaussian = settings.noise * rng.standard_normal(size, np.float32)
+    noise = sliding_window_view(gaussian, n_features)[:PATTERNS].astype(np.float32, order="C")
+    if settings.class_noise:
+        rows = rng.choice(np.flatnonzero(weights), PATTERNS)
+        factors = settings.class_noise * rng.choice((-1, 1), (PATTERNS, 1))
+        noise += factors.astype(np.float32) * _class_residuals(features[rows], intervals[rows])
+    return Perturbation(noise, *np.array([scale * ~swapped, scale * swapped], np.float32))
+
+
+def _class_residuals(features: FloatArray, intervals: FloatArray) -> FloatArray:
+    """Each row minus the mean of the rows that have the same likeliest class."""
+    codes = (intervals[..., 0] + intervals[..., 1]).argmax(axis=1)
+    members = one_hot(codes, intervals.shape[1]).astype(np.float32)
+    means = members.T @ features / members.sum(axis=0).clip(1)[:, None]
+    residuals: FloatArray = features - means[codes]
+    return residuals
 
 
 def _visits(
@@ -185,8 +262,7 @@ def _visits(
     if not settings.shuffle:
         # Whole epochs; one at a time if each needs fresh perturbations.
         epoch = -(-n_rows // batch_size)
-        perturbed = settings.noise or settings.swap or settings.dropout
-        stride = epoch if perturbed else epoch * max(stride // epoch, 1)
+        stride = epoch if settings.perturbs else epoch * max(stride // epoch, 1)
     for first in range(0, n_steps, stride):
         last = min(first + stride, n_steps)
         if settings.shuffle:

@@ -37,7 +37,10 @@ class Batch(NamedTuple):
 
 
 class Perturbation(NamedTuple):
-    """Pools of random numbers. A row takes a window of each, which costs one draw, not d."""
+    """Random numbers made in advance, so that perturbing a row costs three draws and not d.
+
+    A row takes one row of `noise`, and one window of the factors `kept` and `swapped`.
+    """
 
     noise: FloatArray
     kept: FloatArray
@@ -159,14 +162,14 @@ def _update(parameters: FloatArray, gradient: FloatArray, optimizer: Optimizer, 
 def _gather(
     features: FloatArray, rows: IntArray, draws: IntArray, pools: Perturbation, inputs: FloatArray
 ) -> None:
-    """Copy rows into the batch. `draws` is (rows, 3): a donor row and two windows; or empty."""
+    """Copy rows into the batch. `draws` is (rows, 3): a donor row and two patterns; or empty."""
     for i in range(len(rows)):
         row = rows[i]
         if len(draws) == 0:
             for j in range(features.shape[1]):
                 inputs[i, j] = features[row, j]
             continue
-        donor, noise = draws[i, 0], pools.noise[draws[i, 1] :]
+        donor, noise = draws[i, 0], pools.noise[draws[i, 1]]
         kept, swapped = pools.kept[draws[i, 2] :], pools.swapped[draws[i, 2] :]
         for j in range(features.shape[1]):
             inputs[i, j] = kept[j] * features[row, j] + swapped[j] * features[donor, j] + noise[j]

@@ -1,5 +1,6 @@
 """Fitting the built-in network, or any scikit-learn classifier, on weighted interval labels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from inspect import signature
 from typing import Any
@@ -9,17 +10,25 @@ from scipy import sparse
 from sklearn import get_config
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing
+from sklearn.utils import _safe_indexing, check_array
 from sklearn.utils.validation import has_fit_parameter
 
 from fewlabels.core.arrays import FloatArray, IntArray, normalize
 from fewlabels.core.credal import project
-from fewlabels.core.network import Network, NetworkSettings, train_network
+from fewlabels.core.network import (
+    Network,
+    NetworkEnsemble,
+    NetworkSettings,
+    mean_shifted,
+    train_network,
+)
 from fewlabels.errors import InputError
 from fewlabels.estimators.training import Scorer
 
 NEGLIGIBLE = 0.002
 """A row is not repeated for a class that has less than this share of its label."""
+
+SCORED_AT_A_TIME = 16_384
 
 
 @dataclass(frozen=True)
@@ -38,6 +47,29 @@ class FittedEstimator:
         proba = np.zeros((count_rows(rows), self.n_classes))
         proba[:, self.seen] = 1 if self.estimator is None else self.estimator.predict_proba(rows)
         return normalize(np.nan_to_num(proba))
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """Like `NetworkEnsemble`, for members that cannot be saved."""
+
+    members: tuple[Scorer, ...]
+    class_weights: FloatArray
+
+    def predict_proba(self, rows: Any) -> FloatArray:
+        """(n, K) probabilities."""
+        return mean_shifted([score_all(each, rows) for each in self.members], self.class_weights)
+
+
+@dataclass(frozen=True)
+class OnNumbers:
+    """A built-in network that is given X as it came."""
+
+    model: Scorer
+
+    def predict_proba(self, rows: Any) -> FloatArray:
+        """(n, K) probabilities."""
+        return self.model.predict_proba(as_numbers(rows))
 
 
 def fit_learner(
@@ -82,6 +114,33 @@ def fit_learner(
     return FittedEstimator(estimator, seen, intervals.shape[1])
 
 
+def average_models(models: Sequence[Scorer], class_weights: FloatArray) -> Scorer:
+    """The mean of M models, each shifted by its row of (M, K) weights."""
+    networks = tuple(model for model in models if isinstance(model, Network))
+    if len(networks) == len(models):
+        return NetworkEnsemble(networks, class_weights)
+    return Ensemble(tuple(models), class_weights)
+
+
+def score_all(model: Scorer, rows: Any) -> FloatArray:
+    """(n, K) probabilities, in batches so that memory does not grow with the model's width."""
+    n_rows = count_rows(rows)
+    if n_rows <= SCORED_AT_A_TIME:
+        return model.predict_proba(rows)
+    batches = np.array_split(np.arange(n_rows), n_rows // SCORED_AT_A_TIME + 1)
+    return np.concatenate([model.predict_proba(take_rows(rows, batch)) for batch in batches])
+
+
+def as_numbers(rows: Any) -> FloatArray:
+    """(n, d) finite float32, for a network that does no encoding."""
+    if isinstance(rows, np.ndarray) and rows.ndim == 2 and rows.dtype.kind == "f":
+        numbers = rows.astype(np.float32, copy=False)
+        if np.isfinite(numbers).all():  # check_array costs more than a small prediction
+            return numbers
+    checked: FloatArray = check_array(rows, dtype=np.float32)
+    return checked
+
+
 def check_learner(learner: Any) -> None:
     """Refuse, before any work is done, a learner that `fit_learner` could not fit."""
     if not isinstance(learner, NetworkSettings):
@@ -91,7 +150,7 @@ def check_learner(learner: Any) -> None:
 def take_rows(rows: Any, positions: IntArray) -> Any:
     """Rows by position, in the container that they came in: array, frame, list or sparse."""
     if isinstance(rows, np.ndarray):
-        return rows[positions]
+        return rows.take(positions, axis=0)
     if sparse.issparse(rows):
         return rows.tocsr()[positions]
     if not hasattr(rows, "__getitem__"):

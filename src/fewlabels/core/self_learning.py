@@ -1,0 +1,106 @@
+"""The labels that a model makes for itself, all as (n, K, 2) intervals.
+
+Scores are p(k | x, labelled). Labels for unlabelled rows are p(k | x, unlabelled), which differs
+when the class decided which rows got a label.
+"""
+
+from enum import StrEnum
+
+import numpy as np
+from scipy import sparse
+from sklearn.neighbors import NearestNeighbors
+
+from fewlabels.core.arrays import UNLABELED, FloatArray, IntArray, normalize, one_hot
+from fewlabels.core.calibration import Calibration
+from fewlabels.core.credal import precise
+from fewlabels.core.mechanism import Mechanism
+from fewlabels.core.shift import shift, unlabeled_odds
+
+SLACK = 0.001
+"""No label is surer than 1 - SLACK, as in the paper, so that no logit is pushed to infinity."""
+
+OWN_SHARE = 0.2
+"""The part of a smoothed score that is the row's own."""
+
+MOST_ANCHORS = 4000
+"""Neighbours are sought among this many unlabelled rows, which keeps the cost linear."""
+
+
+class PseudoLabels(StrEnum):
+    """The paper's three strategies: SLVA, SLSL and SL."""
+
+    CREDAL = "credal"
+    SOFT = "soft"
+    HARD = "hard"
+
+
+def given_labels(codes: IntArray, n_classes: int) -> FloatArray:
+    """Known classes as intervals of zero width."""
+    return precise(np.where(one_hot(codes, n_classes), 1 - SLACK, SLACK / (n_classes - 1)))
+
+
+def credal_labels(scores: FloatArray, calibration: Calibration, mechanism: Mechanism) -> FloatArray:
+    """Venn-Abers intervals for the (n, K) scores of unlabelled rows, shifted by the mechanism."""
+    return _hedge(calibration.intervals(scores, unlabeled_odds(mechanism.propensity)))
+
+
+def soft_labels(scores: FloatArray, mechanism: Mechanism) -> FloatArray:
+    """The shifted scores themselves, uncalibrated."""
+    return _hedge(precise(shift(scores, unlabeled_weights(mechanism))))
+
+
+def hard_labels(
+    scores: FloatArray, mechanism: Mechanism, count: int
+) -> tuple[IntArray, FloatArray]:
+    """The positions of the `count` most confident rows, and their likeliest classes as labels."""
+    proba = shift(scores, unlabeled_weights(mechanism))
+    chosen = np.sort(np.argsort(-proba.max(axis=1), kind="stable")[:count])
+    return chosen, given_labels(proba[chosen].argmax(axis=1), scores.shape[1])
+
+
+def unlabeled_weights(mechanism: Mechanism) -> FloatArray:
+    """(K,) each class's share among the unlabelled rows over its share among the labelled."""
+    weights = mechanism.class_weights * unlabeled_odds(mechanism.propensity)
+    ratios: FloatArray = weights / (weights @ mechanism.labeled_shares)
+    return ratios
+
+
+def student_weights(mechanism: Mechanism, unlabeled_share: float) -> FloatArray:
+    """(K,) class weights that take a student's probabilities back to p(k | x, labelled).
+
+    A student learns the class mix of its training rows, in which the unlabelled ones carry
+    `unlabeled_share` of the weight.
+    """
+    return normalize(1 / (1 - unlabeled_share + unlabeled_share * unlabeled_weights(mechanism)))
+
+
+def neighbor_smoother(
+    features: FloatArray, codes: IntArray, n_neighbors: int, rng: np.random.Generator
+) -> sparse.csr_array | None:
+    """The (n, n) matrix that mixes each row's scores with those of its unlabelled neighbours.
+
+    It uses no label. None if there are no features, or so few unlabelled rows that
+    neighbourhoods would span the classes.
+    """
+    anchors = np.flatnonzero(codes == UNLABELED)
+    if len(anchors) > MOST_ANCHORS:
+        anchors = rng.choice(anchors, MOST_ANCHORS, replace=False)
+    count = min(n_neighbors, len(anchors) // (5 * (codes.max() + 1)))
+    if count == 0 or features.shape[1] == 0:
+        return None
+    search = NearestNeighbors(n_neighbors=count, algorithm="brute").fit(features[anchors])
+    neighbors = anchors[search.kneighbors(features, return_distance=False)]
+    n_rows = len(codes)
+    columns = np.column_stack([np.arange(n_rows), neighbors])
+    shares = np.tile([OWN_SHARE, *[(1 - OWN_SHARE) / count] * count], n_rows)
+    starts = np.arange(n_rows + 1) * (count + 1)
+    return sparse.csr_array((shares, columns.ravel(), starts), shape=(n_rows, n_rows))
+
+
+def _hedge(intervals: FloatArray) -> FloatArray:
+    n_classes = intervals.shape[1]
+    if n_classes == 2:
+        return intervals.clip(SLACK, 1 - SLACK)
+    # Clipping could leave no distribution; mixing in a little of the uniform one cannot.
+    floor = SLACK / (n_classes - 1)
+    return floor + (1 - n_classes * floor) * intervals

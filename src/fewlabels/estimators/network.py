@@ -1,0 +1,178 @@
+"""The built-in network as an estimator, for labels that are intervals or sets of classes."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, check_consistent_length, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fewlabels.core.arrays import FloatArray
+from fewlabels.core.network import Network, NetworkSettings, suited_settings, train_network
+from fewlabels.errors import InputError
+from fewlabels.estimators.base import BATCH_ROWS
+from fewlabels.estimators.inputs import fit_encoder
+from fewlabels.estimators.interval_labels import ROUNDING, read_interval_labels
+from fewlabels.estimators.parameters import check_choice, check_count, check_number
+
+
+class CredalNetworkClassifier(ClassifierMixin, BaseEstimator):
+    """A network with one hidden layer that learns from imprecise labels.
+
+    At each mini-batch it minimises the least KL divergence from a row's label to its
+    prediction, so a prediction within the label costs nothing. As the `estimator` of
+    `SelfLearningClassifier`, it sets up the built-in network.
+
+    Parameters
+    ----------
+    hidden_units : int, default=64
+    optimizer : {"adam", "sgd"}, default="adam"
+        Adam's rate falls linearly to 0. "sgd" is plain, at a constant rate.
+    learning_rate : float, default=0.02
+    batch_size : int, default=64
+    epochs, steps : int, optional
+        The length of a fit, in passes over the rows or in mini-batches. Give at most one. The
+        default is 200 steps, or 30 passes over the labelled rows if that is more.
+    weight_decay : float, default=0.001
+    noise : float or "auto", default="auto"
+        Strength of the noise added to training rows, most of it shaped like the spread within
+        the classes. 0 is none. "auto" is 1 for few labels, and falls as they grow many.
+    shuffle : bool, default=True
+    encode : bool, default=True
+        Encode and scale the columns of any table. If False, X is numbers, used as they are.
+    warm_start : bool, default=False
+        Go on from the previous fit, with its columns and classes.
+    random_state : int, RandomState or None
+
+    Attributes
+    ----------
+    classes_ : (K,) sorted class names.
+
+    Examples
+    --------
+    >>> X = [[0.0], [0.1], [1.0], [1.1], [2.0], [2.1]]
+    >>> y = [{"a"}, {"a", "b"}, {"b"}, {"b", "c"}, {"c"}, {"a", "c"}]
+    >>> CredalNetworkClassifier(random_state=0).fit(X, y).predict([[0.1], [1.1], [2.1]]).tolist()
+    ['a', 'b', 'c']
+    """
+
+    def __init__(
+        self,
+        hidden_units: int = 64,
+        *,
+        optimizer: Literal["adam", "sgd"] = "adam",
+        learning_rate: float = 0.02,
+        batch_size: int = 64,
+        epochs: int | None = None,
+        steps: int | None = None,
+        weight_decay: float = 1e-3,
+        noise: float | Literal["auto"] = "auto",
+        shuffle: bool = True,
+        encode: bool = True,
+        warm_start: bool = False,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.hidden_units = hidden_units
+        self.optimizer = optimizer
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.epochs = epochs
+        self.steps = steps
+        self.weight_decay = weight_decay
+        self.noise = noise
+        self.shuffle = shuffle
+        self.encode = encode
+        self.warm_start = warm_start
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, classes: ArrayLike | None = None) -> Self:
+        """Learn from one label a row.
+
+        Parameters
+        ----------
+        X : table or array of shape (n, d)
+        y : one of
+            (n,) classes or sets of possible classes, with None where any class is possible;
+            (n, K, 2) lower and upper probabilities;
+            (n, 2) lower and upper probabilities of the second of two classes.
+        classes : (K,), optional
+            Names for the classes of intervals, in their order. The default is 0 to K - 1.
+        """
+        resuming = self.warm_start and hasattr(self, "network_")
+        names, intervals = read_interval_labels(
+            y, self.classes_ if resuming and classes is None else classes
+        )
+        if resuming and not np.array_equal(names, self.classes_):
+            raise InputError("With warm_start, the classes must be those of the first fit.")
+        check_consistent_length(X, intervals)
+        informative = (intervals[..., 1] - intervals[..., 0] < 1 - ROUNDING).any(axis=1)
+        if not informative.any():
+            raise InputError("Every label allows every class, so there is nothing to learn from.")
+        settings = network_settings(self, int(informative.sum()), len(names))
+
+        if resuming:
+            features = np.concatenate(list(self._batches(X)))
+        elif self.encode:
+            self.encoder_, features = fit_encoder(self, X, informative, (), None, untouched=False)
+        else:
+            self.encoder_, features = None, validate_data(self, X, dtype=np.float32)
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        start = self.network_ if resuming else None
+        self.network_: Network = train_network(
+            features[informative], intervals[informative], None, settings, rng, start
+        )
+        self.classes_: NDArray[Any] = names
+        return self
+
+    def predict_proba(self, X: Any) -> FloatArray:
+        """(n, K) the network's probabilities, not calibrated."""
+        check_is_fitted(self, "network_")
+        return np.concatenate([self.network_.predict_proba(rows) for rows in self._batches(X)])
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """(n,) the likeliest class of each row."""
+        proba = self.predict_proba(X)
+        predictions: NDArray[Any] = self.classes_[proba.argmax(axis=1)]
+        return predictions
+
+    def _batches(self, X: Any) -> Iterable[FloatArray]:
+        if self.encoder_ is None:
+            return [validate_data(self, X, dtype=np.float32, reset=False)]
+        return self.encoder_.batches(self, X, BATCH_ROWS)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = bool(self.encode)
+        tags.input_tags.string = bool(self.encode)
+        return tags
+
+
+def network_settings(
+    network: CredalNetworkClassifier, n_labels: int, n_classes: int
+) -> NetworkSettings:
+    """The estimator's parameters, checked, with its automatic ones set for this many labels."""
+    check_choice("optimizer", network.optimizer, ("adam", "sgd"))
+    check_count("hidden_units", network.hidden_units)
+    check_count("batch_size", network.batch_size)
+    check_number("learning_rate", network.learning_rate, positive=True)
+    check_number("weight_decay", network.weight_decay)
+    for name in ("epochs", "steps"):
+        if getattr(network, name) is not None:
+            check_count(name, getattr(network, name))
+    if network.epochs and network.steps:
+        raise InputError("Give epochs or steps, not both.")
+    strength = None if network.noise == "auto" else check_number("noise", network.noise)
+    suited = suited_settings(n_labels, n_classes, network.batch_size, strength)
+    return replace(
+        suited,
+        hidden_units=network.hidden_units,
+        optimizer=network.optimizer,
+        learning_rate=network.learning_rate,
+        steps=network.steps or suited.steps,
+        epochs=network.epochs,
+        weight_decay=network.weight_decay,
+        shuffle=network.shuffle,
+    )

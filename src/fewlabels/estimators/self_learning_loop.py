@@ -1,0 +1,197 @@
+"""Algorithm 1 of Rodriguez et al. (2023): train, label the unlabelled rows, and train again."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fewlabels.core.arrays import FloatArray, IntArray, class_counts
+from fewlabels.core.calibration import fit_calibration
+from fewlabels.core.calibration_sets import CalibrationSet, calibration_splits
+from fewlabels.core.folds import deal_folds
+from fewlabels.core.mechanism import Mechanism
+from fewlabels.core.self_learning import (
+    SLACK,
+    PseudoLabels,
+    credal_labels,
+    given_labels,
+    hard_labels,
+    neighbor_smoother,
+    soft_labels,
+    student_weights,
+)
+from fewlabels.core.shift import shift
+from fewlabels.core.venn_abers import fit_class_intervals
+from fewlabels.errors import InputError
+from fewlabels.estimators.learners import average_models, fit_learner, score_all, take_rows
+from fewlabels.estimators.training import Scorer, Training
+
+MECHANISM_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The checked parameters of `SelfLearningClassifier`. None stands for "auto"."""
+
+    learner: Any
+    pseudo_labels: PseudoLabels
+    calibration: CalibrationSet
+    calibration_size: float
+    n_folds: int
+    n_iterations: int
+    n_neighbors: int
+    unlabeled_weight: float | None
+    hard_share: float
+
+
+class Chain:
+    """One model through the iterations, with the labels that it has made for itself.
+
+    It never trains on the labels of its `held_out` rows, nor on what another chain predicts,
+    since that would carry those labels in.
+    """
+
+    model: Scorer
+    scores: FloatArray
+    """(n, K) from `model`, shifted back to the scale of the labelled rows."""
+
+    def __init__(self, training: Training, plan: Plan, held_out: IntArray | None) -> None:
+        """Without `held_out` rows, the first calibration set serves as such."""
+        self.training, self.plan = training, plan
+        codes = training.codes
+        self.own = np.setdiff1d(
+            np.flatnonzero(training.labeled), [] if held_out is None else held_out
+        )
+        self.labels = given_labels(codes, training.n_classes)
+        self.taught = np.zeros(len(codes), bool)
+        self.splits: Iterator[tuple[IntArray, IntArray]] = calibration_splits(
+            plan.calibration,
+            codes[self.own],
+            plan.calibration_size,
+            plan.n_iterations,
+            training.rng,
+        )
+        self.train(None)
+        self.held_out = self.calibrating if held_out is None else held_out
+
+    def train(self, mechanism: Mechanism | None) -> None:
+        """Fit the next model. The first has no pseudo-labels, and so needs no mechanism."""
+        training, plan = self.training, self.plan
+        trained, self.calibrating = (self.own[part] for part in next(self.splits))
+        taught = np.flatnonzero(self.taught)
+        weight = plan.unlabeled_weight or min(len(trained) / max(len(taught), 1), 1)
+        used = np.concatenate([trained, taught])
+        weights = np.repeat([1.0, weight], [len(trained), len(taught)])
+        rows, labels = take_rows(training.rows, used), self.labels.take(used, axis=0)
+        start = None if mechanism is None else self.model
+        self.model = fit_learner(plan.learner, rows, labels, weights, training.rng, start)
+
+        self.class_weights = np.ones(training.n_classes)
+        if mechanism is not None:
+            self.class_weights = student_weights(mechanism, weight * len(taught) / weights.sum())
+        self.scores = shift(score_all(self.model, training.rows), self.class_weights)
+
+
+class SelfLearning:
+    """A chain for each fold, moved on together by `label` and `train`."""
+
+    def __init__(self, training: Training, plan: Plan, mechanism: Mechanism | None) -> None:
+        """Train on the labelled rows alone; then estimate the mechanism, unless it is given."""
+        self.training, self.plan = training, plan
+        self.chains = _start_chains(training, plan)
+        self.held_out = np.sort(np.concatenate([chain.held_out for chain in self.chains]))
+        self.mechanism = mechanism or self._infer_mechanism()
+        self.calibration = fit_calibration(self.scores(), training.codes, self.mechanism)
+        self.smoother = neighbor_smoother(
+            training.features, training.codes, plan.n_neighbors, training.rng
+        )
+
+    def train(self) -> None:
+        """Train each chain on its labelled rows and its pseudo-labels."""
+        for chain in self.chains:
+            chain.train(self.mechanism)
+
+    def label(self, rows: IntArray) -> float:
+        """Have each chain label these unlabelled rows. Returns the labels' mean width."""
+        views = [chain.scores for chain in self.chains]
+        if self.smoother is not None:
+            views = [self.smoother @ scores for scores in views]
+        width = 0.0
+        for chain, scores in zip(self.chains, views, strict=True):
+            chosen, labels = self._make_labels(chain, scores, rows, views)
+            chain.labels[chosen], chain.taught[chosen] = labels, True
+            width += (labels[..., 1] - labels[..., 0]).mean() if len(chosen) else 0.0
+        return width / len(self.chains)
+
+    def scores(self) -> FloatArray:
+        """(n, K) a held-out row's from its own chain; any other row's, the mean of all."""
+        scores: FloatArray = sum(chain.scores for chain in self.chains) / len(self.chains)
+        for chain in self.chains:
+            scores[chain.held_out] = chain.scores[chain.held_out]
+        return scores
+
+    def held_out_loss(self) -> float:
+        """Log loss on the held-out rows, weighted to stand for the population."""
+        rows = np.concatenate([chain.held_out for chain in self.chains])
+        scores = np.concatenate([chain.scores[chain.held_out] for chain in self.chains])
+        codes, class_weights = self.training.codes[rows], self.mechanism.class_weights
+        truth = shift(scores, class_weights)[np.arange(len(rows)), codes]
+        weights = class_weights[codes]
+        return float(-np.log(np.maximum(truth, SLACK)) @ weights / weights.sum())
+
+    def scorer(self) -> Scorer:
+        """The mean of the chains' present models."""
+        class_weights = np.array([chain.class_weights for chain in self.chains])
+        return average_models([chain.model for chain in self.chains], class_weights)
+
+    def _make_labels(
+        self, chain: Chain, scores: FloatArray, rows: IntArray, views: list[FloatArray]
+    ) -> tuple[IntArray, FloatArray]:
+        codes, plan = self.training.codes, self.plan
+        if plan.pseudo_labels is PseudoLabels.SOFT:
+            return rows, soft_labels(scores.take(rows, axis=0), self.mechanism)
+        if plan.pseudo_labels is PseudoLabels.HARD:
+            rows = rows[~chain.taught[rows]]
+            count = max(round(plan.hard_share * len(codes)), 1)
+            chosen, labels = hard_labels(scores.take(rows, axis=0), self.mechanism, count)
+            return rows[chosen], labels
+
+        sources = [(chain.calibrating, scores)]
+        if plan.calibration is CalibrationSet.CROSS:
+            pairs = zip(self.chains, views, strict=True)
+            sources = [(other.held_out, view) for other, view in pairs if other is not chain]
+        tables = fit_class_intervals(
+            np.concatenate([view[part] for part, view in sources]),
+            np.concatenate([codes[part] for part, _ in sources]),
+        )
+        calibration = replace(self.calibration, class_intervals=tables)
+        return rows, credal_labels(scores.take(rows, axis=0), calibration, self.mechanism)
+
+    def _infer_mechanism(self) -> Mechanism:
+        """From the models without pseudo-labels, whose mistakes those would only echo."""
+        chains = self.chains
+        if self.plan.n_folds == 1:
+            folded = replace(self.plan, n_folds=MECHANISM_FOLDS, calibration=CalibrationSet.CROSS)
+            chains = _start_chains(self.training, folded)
+        # One model a row, as for the held-out rows: a mean of models would look less confident.
+        scores = np.empty_like(chains[0].scores)
+        for turn, chain in enumerate(chains):
+            scores[turn :: len(chains)] = chain.scores[turn :: len(chains)]
+        for chain in chains:
+            scores[chain.held_out] = chain.scores[chain.held_out]
+        return self.training.infer_mechanism(scores)
+
+
+def _start_chains(training: Training, plan: Plan) -> list[Chain]:
+    counts = class_counts(training.codes, training.n_classes)
+    if counts.max() < 2 or (plan.n_folds == 1 and counts.min() < 2):
+        which = "every class" if plan.n_folds == 1 else "some class"
+        raise InputError(
+            f"Too few labels to calibrate: {which} needs two, one to train on and one to hold "
+            "out. Label more rows."
+        )
+    if plan.n_folds == 1:
+        return [Chain(training, plan, None)]
+    folds = deal_folds(training.codes, plan.n_folds, training.rng)
+    return [Chain(training, plan, np.flatnonzero(folds == i)) for i in range(folds.max() + 1)]

@@ -1,35 +1,110 @@
-"""From an estimator's X to features."""
+"""From an estimator's X to the rows that its model is given."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from fewlabels.core.arrays import BoolArray, FloatArray
+from fewlabels.core.arrays import BoolArray, FloatArray, require
 from fewlabels.core.scaling import Scaling, fit_scaling
-from fewlabels.tables.schema import Schema, learn_schema
+from fewlabels.tables.columns.projection import sample_rows
+from fewlabels.tables.columns.table import Table
+from fewlabels.tables.schema import Rows, Schema, learn_and_read, width_error
+
+_SCALING_ROWS = 50_000
+_CHUNK_ROWS = 4096
+_WIDEST_ASIDE = 1000
+"""Beside the user's own estimator, a wider X is not worth encoding."""
 
 
 @dataclass(frozen=True)
 class Encoder:
+    """The schema, and the scaling of its numeric features.
+
+    If `untouched`, the user's own estimator gets X as it came, and the features serve only to
+    check how the labels were picked.
+    """
+
     schema: Schema
     scaling: Scaling
     untouched: bool
+
+    def __post_init__(self) -> None:
+        require(self.scaling.numeric.shape == (self.schema.numeric.sum(),), "encoder")
+        require(self.untouched or self.schema.used, "encoder")
 
     @property
     def feature_columns(self) -> tuple[str, ...]:
         return self.schema.feature_columns
 
     def batches(self, estimator: Any, X: Any, size: int) -> Iterator[Any]:
-        yield X if self.untouched else self.scaling.transform(self.schema.encode(X))
+        """(at most `size`, d) float32 features, or all of X at once if it goes untouched."""
+        if self.untouched:
+            shape = getattr(X, "shape", ())
+            if len(shape) == 2 and not hasattr(X, "columns"):
+                _check_width(estimator, shape[1])
+            yield X
+            return
+        table = Table(X)
+        if not self.schema.matches_by_name(table):
+            _check_width(estimator, table.n_columns)
+        rows = self.schema.read(table)
+        for start in range(0, len(rows), size):
+            yield self.features(rows if len(rows) <= size else rows[start : start + size])
+
+    def features(self, rows: Rows) -> FloatArray:
+        """(n, d) float32."""
+        features = np.zeros((len(rows), len(self.feature_columns)), dtype=np.float32)
+        for start in range(0, len(rows), _CHUNK_ROWS):
+            chunk = rows if len(rows) <= _CHUNK_ROWS else rows[start : start + _CHUNK_ROWS]
+            out = features[start : start + _CHUNK_ROWS]
+            out[:, : len(self.scaling.numeric)] = self.scaling.transform(self.schema.imputed(chunk))
+            self.schema.expand(chunk, out)
+        return features
 
 
 def fit_encoder(
-    estimator: Any, X: Any, labeled: BoolArray, ignore: Any, column_kinds: Any, untouched: bool
+    estimator: Any,
+    X: Any,
+    labeled: BoolArray,
+    ignore: Iterable[Any],
+    column_kinds: Mapping[Any, str] | None,
+    untouched: bool,
 ) -> tuple[Encoder, FloatArray]:
-    schema = learn_schema(X, labeled, ignore, column_kinds)
-    matrix = schema.encode(X)
-    scaling = fit_scaling(matrix, schema.numeric)
-    estimator.n_features_in_ = np.shape(X)[-1]
-    return Encoder(schema, scaling, untouched), scaling.transform(matrix)
+    """Learn to encode X, and encode it. Sets `n_features_in_` and `feature_names_in_`."""
+    if untouched:
+        table, schema, rows = _learn_aside(X, labeled, ignore, column_kinds)
+    else:
+        table = Table(X)
+        schema, rows = learn_and_read(table, labeled, ignore, column_kinds)
+    numbers = schema.imputed(Rows(rows.measures[sample_rows(len(rows), _SCALING_ROWS)], ()))
+    encoder = Encoder(schema, fit_scaling(numbers, np.ones(numbers.shape[1], bool)), untouched)
+
+    for attribute in ("n_features_in_", "feature_names_in_"):
+        vars(estimator).pop(attribute, None)
+    if table is not None:
+        estimator.n_features_in_ = table.n_columns
+        if table.named:
+            estimator.feature_names_in_ = np.array(table.names, dtype=object)
+    return encoder, encoder.features(rows)
+
+
+def _learn_aside(
+    X: Any, labeled: BoolArray, ignore: Iterable[Any], kinds: Mapping[Any, str] | None
+) -> tuple[Table | None, Schema, Rows]:
+    """What can be had cheaply. What X may hold is for the user's estimator to say."""
+    nothing = Schema((), (), (), 0, named=False), Rows(np.empty((len(labeled), 0)), ())
+    try:
+        table = Table(X)
+    except (TypeError, ValueError):
+        return None, *nothing
+    if table.is_sparse or table.n_columns > _WIDEST_ASIDE:
+        return table, *nothing
+    return table, *learn_and_read(table, labeled, ignore, kinds, lenient=True)
+
+
+def _check_width(estimator: Any, width: int) -> None:
+    expected = getattr(estimator, "n_features_in_", width)
+    if width != expected:
+        raise width_error(width, type(estimator).__name__, expected)

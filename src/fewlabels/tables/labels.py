@@ -16,15 +16,17 @@ from numpy.typing import NDArray
 
 from fewlabels.core.arrays import UNLABELED, IntArray
 from fewlabels.errors import InputError
-from fewlabels.tables.columns.words import MISSING_WORDS, as_text, fold, shown
+from fewlabels.tables.columns.words import BLANK_SIGNS, MISSING_WORDS, as_text, fold, shown
 
 Label = str | int | float | bool
 
 MAX_CLASSES = 1000
 
-_DOUBTFUL_WORDS = MISSING_WORDS | frozenset(
-    "unknown,unlabeled,unlabelled,unclassified,unassigned,unreviewed,not labeled,not labelled,"
-    "no label,missing,pending,tbd,todo,-,--,.,\N{EN DASH},\N{EM DASH}".split(",")
+_DOUBTFUL_WORDS = (
+    MISSING_WORDS
+    | BLANK_SIGNS
+    | {"unknown", "unlabeled", "unlabelled", "not labeled", "not labelled", "no label", "missing"}
+    | {"unclassified", "unassigned", "unreviewed", "not reviewed", "pending", "tbd", "todo"}
 )
 """Words that are class names, unless one marks most rows and nothing is missing."""
 
@@ -151,7 +153,7 @@ def _key(value: Any, from_file: bool) -> str:
     """Labels with the same key are one class. The key of blank text is empty."""
     if from_file:
         return fold(_tidy(value))
-    text = as_text(value)
+    text = as_text(int(value) if isinstance(value, bool) else value)
     return text if text.strip() else ""
 
 
@@ -165,9 +167,8 @@ def _given_markers(
     for key in sorted(keys - spelling.keys()) if from_file else ():
         # A mistyped marker would silently turn the unlabelled rows into a class.
         for near in difflib.get_close_matches(key, spelling.keys() - keys, n=1, cutoff=0.8):
-            raise InputError(
-                f"No row has the label {shown(key)}. Did you mean {_option([spelling[near]], True)}?"
-            )
+            option = _option([spelling[near]], from_file)
+            raise InputError(f"No row has the label {shown(key)}. Did you mean {option}?")
     return markers
 
 
@@ -217,7 +218,7 @@ def _check_classes(spelling: dict[str, Label], n_labeled: int, from_file: bool) 
         numbers = [float(key.replace(",", ".")) for key in spelling if _NUMBER.fullmatch(key)]
     else:
         numbers = [float(value) for value in values if isinstance(value, int | float)]
-    if any(map(math.isinf, numbers)):
+    if len(numbers) == len(values) and any(map(math.isinf, numbers)):
         raise InputError("The target holds an infinite value. Leave unlabelled rows empty instead.")
     if len(values) == 1:
         raise InputError(

@@ -9,8 +9,10 @@ import numpy as np
 MISSING_WORDS = frozenset({"na", "n/a", "nan", "null", "?", "#n/a", "<na>"})
 """Missing values in any column."""
 
-NO_VALUE_WORDS = MISSING_WORDS | frozenset(
-    ",none,nat,nil,missing,unknown,n.a.,\\n,.,-,--,\N{EN DASH},\N{EM DASH}".split(",")
+BLANK_SIGNS = frozenset({".", "-", "--", "\N{EN DASH}", "\N{EM DASH}"})
+
+NO_VALUE_WORDS = (
+    MISSING_WORDS | BLANK_SIGNS | {"", "none", "nat", "nil", "missing", "unknown", "n.a.", "\\n"}
 )
 """Missing values among numbers and dates. Among categories, most of them are levels."""
 

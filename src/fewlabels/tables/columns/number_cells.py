@@ -1,0 +1,141 @@
+"""What each cell says as a number, before its column settles any doubt."""
+
+import math
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fewlabels.core.arrays import FloatArray
+from fewlabels.tables.columns.date_cells import CLOCK, clock_seconds
+from fewlabels.tables.columns.words import BOOLEAN_WORDS, NO_VALUE_WORDS, fold
+
+OTHER_MARK = {".": ",", ",": "."}
+MONEY = "$"
+"""The unit of a cell with any currency."""
+
+_CURRENCY = re.compile(
+    r"(?:us|ca|au|nz|hk|[acrs])?\$|[\u00a2-\u00a5\u20a0-\u20c0]|kr\.?|z\u0142|k\u010d|rs\.?"
+    r"|usd|eur|gbp|chf|jpy|cny|inr|cad|aud|sek|nok|dkk|pln|brl"
+)
+_CELL = re.compile(
+    rf"(?P<open>\()?(?P<sign>[+-]?) ?(?P<currency>{_CURRENCY.pattern})? ?(?P<late_sign>-?)"
+    r"(?P<digits>[.,]?\d(?:[\d.,' ]*[\d.])?)(?P<exponent>e[+-]?\d+)? ?"
+    rf"(?P<unit>%|{_CURRENCY.pattern}|(?:\u00b0|[^\W\d_])[\w/]{{0,11}})?(?(open)\))"
+)
+_SPELLINGS = {
+    # The third form is Indian: 12,34,567.
+    ".": re.compile(r"(\d*|[1-9]\d{0,2}(?:[,' ]\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3})(?:\.(\d*))?"),
+    ",": re.compile(r"(\d*|[1-9]\d{0,2}(?:[.' ]\d{3})+)(?:,(\d+))?"),
+}
+_SURE_DECIMAL = {
+    mark: re.compile(rf"^-?(?:\d*[{mark}](?:\d\d?|\d{{4,}})|(?:0|\d{{4,}})[{mark}]\d{{3}})$", re.M)
+    for mark in OTHER_MARK
+}
+_CLOCK = re.compile(CLOCK)
+_SIGNS = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{RIGHT SINGLE QUOTATION MARK}", "--'")
+_NO_GROUPS = str.maketrans("", "", ".,' ")
+_LONGEST = 64
+
+
+@dataclass
+class NumberCells:
+    """The distinct cells of a column, read as numbers. Positions are those of the texts.
+
+    Attributes
+    ----------
+    values : NaN where there is no number. A doubtful mark is taken for a decimal one.
+    doubtful : for "." and ",", the cells such as 1,234 in which it might group thousands.
+    votes : for "." and ",", how many cells show it to be the decimal mark.
+    units : "%", `MONEY` or a word such as "kg", for the cells that have one.
+    booleans : the cells that are words such as "yes". Their values are NaN.
+    strays : the cells that are none of these, nor missing.
+    """
+
+    values: FloatArray
+    doubtful: dict[str, list[int]] = field(default_factory=dict)
+    votes: Counter[str] = field(default_factory=Counter)
+    units: dict[int, str] = field(default_factory=dict)
+    booleans: dict[int, float] = field(default_factory=dict)
+    strays: list[int] = field(default_factory=list)
+
+
+def parse_numbers(texts: list[str], typed: dict[int, float]) -> NumberCells:
+    """Read every cell. `typed` gives the ones that are numbers already."""
+    cells = _parse_plain(texts) or NumberCells(np.full(len(texts), np.nan))
+    if typed:
+        cells.values[list(typed)] = list(typed.values())
+    for position in np.flatnonzero(np.isnan(cells.values)).tolist():
+        parse_cell(texts[position], position, cells)
+    return cells
+
+
+def _parse_plain(texts: list[str]) -> NumberCells | None:
+    """The quick way, for a column with one mark that is surely decimal, or with none."""
+    joined = "\n".join(texts)
+    marks = [mark for mark in OTHER_MARK if mark in joined]
+    # `float` would read the range 18_25 as 1825.
+    if len(marks) > 1 or "_" in joined or (marks and not _SURE_DECIMAL[marks[0]].search(joined)):
+        return None
+    if marks == [","]:
+        texts = [text.replace(",", ".") for text in texts]
+    values = []
+    for text in texts:
+        try:
+            values.append(float(text or "nan"))
+        except ValueError:
+            values.append(math.nan)
+    return NumberCells(np.array(values), votes=Counter(marks))
+
+
+def parse_cell(text: str, position: int, cells: NumberCells) -> None:
+    """Enter one cell in `cells`."""
+    text = fold(text)
+    if text in NO_VALUE_WORDS:
+        return
+    if text in BOOLEAN_WORDS:
+        cells.booleans[position] = BOOLEAN_WORDS[text]
+        return
+    if not text.isascii():
+        text = text.translate(_SIGNS)
+    if text.lstrip("+-") in ("inf", "infinity", "\N{INFINITY}"):
+        cells.values[position] = math.inf
+        return
+    if (clock := _CLOCK.fullmatch(text)) and (seconds := clock_seconds(*clock.groups())) >= 0:
+        cells.values[position] = seconds / 3600
+        return
+
+    cell = _CELL.fullmatch(text) if len(text) <= _LONGEST else None
+    readings = _readings(cell["digits"]) if cell else {}
+    if not cell or not readings:
+        cells.strays.append(position)
+        return
+    if len(readings) == 1:
+        ((mark, digits),) = readings.items()
+        cells.votes[mark] += 1
+    elif readings["."] == readings[","]:
+        digits = readings["."]
+    else:
+        mark = "." if "." in cell["digits"] else ","
+        digits = readings[mark]
+        if cell["exponent"]:
+            cells.votes[mark] += 1
+        else:
+            cells.doubtful.setdefault(mark, []).append(position)
+    negative = cell["open"] or "-" in (cell["sign"], cell["late_sign"])
+    value = float(f"{'-' if negative else ''}{digits}{cell['exponent'] or ''}")
+    cells.values[position] = value
+    if (unit := cell["unit"]) and not _CURRENCY.fullmatch(unit):
+        cells.units[position] = unit.removesuffix("s") if len(unit) > 2 else unit
+    elif unit or cell["currency"]:
+        cells.units[position] = MONEY
+
+
+def _readings(digits: str) -> dict[str, str]:
+    """The digits in Python's spelling, under each decimal mark that fits them."""
+    return {
+        mark: f"{match[1].translate(_NO_GROUPS)}.{match[2] or ''}"
+        for mark, spelling in _SPELLINGS.items()
+        if (match := spelling.fullmatch(digits))
+    }

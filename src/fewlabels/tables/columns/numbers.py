@@ -1,0 +1,198 @@
+"""Columns of numbers, and of yes and no."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fewlabels.core.arrays import FloatArray, require
+from fewlabels.tables.columns.habits import Habits
+from fewlabels.tables.columns.kinds import DECIMAL_COMMA, DECIMAL_POINT, ColumnKind, ambiguity_error
+from fewlabels.tables.columns.number_cells import MONEY, OTHER_MARK, NumberCells, parse_numbers
+from fewlabels.tables.columns.table import Cells
+
+_OVERRIDE_OF = {".": DECIMAL_POINT, ",": DECIMAL_COMMA}
+
+
+@dataclass(frozen=True)
+class NumberSpelling:
+    """How a column was written at fit.
+
+    Attributes
+    ----------
+    decimal_marks, grouping_marks : those of "." and "," that were seen in each role.
+    stated : the user gave the decimal mark.
+    unit : what followed most numbers, such as "%" or "kg".
+    """
+
+    decimal_marks: str = ""
+    grouping_marks: str = ""
+    stated: bool = False
+    unit: str = ""
+
+
+@dataclass(frozen=True)
+class NumberColumn:
+    """One feature, the number itself. Yes and no are 1 and 0.
+
+    Attributes
+    ----------
+    fill : stands in for a missing cell.
+    flags_missing : a second feature marks the missing cells.
+    magnitude : the mean log10 of the sizes, by which a new file's 1,234 can be told from 1.234.
+    """
+
+    name: str
+    kind: ColumnKind
+    fill: float
+    flags_missing: bool
+    magnitude: float
+    spelling: NumberSpelling
+
+    def __post_init__(self) -> None:
+        require(self.kind in (ColumnKind.NUMBER, ColumnKind.BOOLEAN), "number column")
+
+    def read(self, cells: Cells, habits: Habits) -> tuple[FloatArray, list[int]]:
+        """The value of each distinct cell, and the positions of those that cannot be read."""
+        parsed = parse_numbers(cells.texts, cells.typed)
+        values, spelling = parsed.values, self.spelling
+        _settle_marks(self.name, cells, parsed, habits, spelling, self.magnitude)
+        strays = parsed.strays + _apply_unit(parsed, spelling.unit, self.magnitude)
+        if self.kind == ColumnKind.BOOLEAN:
+            values[list(parsed.booleans)] = list(parsed.booleans.values())
+        else:
+            strays += parsed.booleans
+        return values, strays
+
+
+def common_unit(cells: Cells, parsed: NumberCells) -> str:
+    """The unit that most of the numbers carry, if any."""
+    rows: Counter[str] = Counter()
+    for position, unit in parsed.units.items():
+        rows[unit] += int(cells.counts[position])
+    n_numbers = cells.counts[~np.isnan(parsed.values)].sum() if rows else 0
+    return next((unit for unit, count in rows.items() if 2 * count > n_numbers), "")
+
+
+def foreign_units(parsed: NumberCells, unit: str) -> list[int]:
+    """The cells in another unit than their column's, such as "5k" among plain numbers."""
+    return [position for position, own in parsed.units.items() if own not in (unit, "%", MONEY)]
+
+
+def learn_numbers(
+    name: str, cells: Cells, parsed: NumberCells, habits: Habits, override: str
+) -> tuple[FloatArray, NumberSpelling]:
+    """The value of each distinct cell, and how the column is written."""
+    spelling = NumberSpelling("".join(sorted(parsed.votes)), unit=common_unit(cells, parsed))
+    for mark, word in _OVERRIDE_OF.items():
+        if override == word:
+            spelling = NumberSpelling(mark, OTHER_MARK[mark], True, spelling.unit)
+    grouping = _settle_marks(name, cells, parsed, habits, spelling, None)
+    decimal = {*spelling.decimal_marks, *parsed.doubtful} - set(grouping)
+    _apply_unit(parsed, spelling.unit, None)
+    grouping = grouping or spelling.grouping_marks
+    return parsed.values, replace(
+        spelling, decimal_marks="".join(sorted(decimal)), grouping_marks=grouping
+    )
+
+
+def magnitude_of(values: FloatArray) -> float:
+    """The mean log10 of the sizes of the values that are neither zero nor missing."""
+    sizes = np.abs(values[:: max(1, len(values) // 10_000)])
+    sizes = sizes[sizes > 0]
+    return float(np.log10(sizes).mean()) if len(sizes) else 0.0
+
+
+def _settle_marks(
+    name: str,
+    cells: Cells,
+    parsed: NumberCells,
+    habits: Habits,
+    spelling: NumberSpelling,
+    magnitude: float | None,
+) -> str:
+    """Correct the cells such as 1,234 in place. Returns the marks that group thousands.
+
+    `magnitude` is the fitted column's, and None during the fit.
+    """
+    grouping = ""
+    for mark, positions in parsed.doubtful.items():
+        groups = _by_column(mark, parsed)
+        if magnitude is None and spelling.stated and groups is not False:
+            groups = mark in spelling.grouping_marks
+        if groups is None and magnitude is not None:
+            groups = _by_fit(mark, spelling, habits)
+        if groups is None and not parsed.votes:
+            groups = _by_table(mark, parsed, habits)
+        if groups is None and magnitude is not None:
+            # The readings are a factor of 1,000 apart. One within a factor of 10 is the one meant.
+            gap = magnitude - magnitude_of(parsed.values[positions])
+            groups = None if 1 < gap < 2 else gap >= 2
+        if groups is None:
+            value = parsed.values[positions[0]]
+            readings = {
+                _OVERRIDE_OF[OTHER_MARK[mark]]: f"{1000 * value:.0f}",
+                _OVERRIDE_OF[mark]: f"{value:g} (a fraction)",
+            }
+            rewrite = "" if magnitude is None else "as 1234 or 1.2340"
+            raise ambiguity_error(name, cells.texts[positions[0]], readings, rewrite)
+        if groups:
+            parsed.values[positions] = np.round(1000 * parsed.values[positions])
+            grouping += mark
+    return grouping
+
+
+def _by_column(mark: str, parsed: NumberCells) -> bool | None:
+    """Whether the mark groups thousands, by the column's other cells. None if they do not say."""
+    as_decimal, against = parsed.votes[mark], parsed.votes[OTHER_MARK[mark]]
+    if as_decimal > against:
+        return False
+    return True if against and not as_decimal else None
+
+
+def _by_fit(mark: str, spelling: NumberSpelling, habits: Habits) -> bool | None:
+    """As at fit, unless the rest of the new table is written the other way."""
+    if mark not in spelling.decimal_marks + spelling.grouping_marks:
+        return None
+    groups = mark in spelling.grouping_marks
+    contrary = mark if groups else OTHER_MARK[mark]
+    return groups if spelling.stated or habits.decimal_marks != {contrary} else None
+
+
+def _by_table(mark: str, parsed: NumberCells, habits: Habits) -> bool | None:
+    marks = habits.decimal_marks
+    if marks == {mark}:
+        return False
+    positions = parsed.doubtful[mark]
+    if any(parsed.units.get(position) == MONEY for position in positions) and (
+        mark == "," or marks
+    ):
+        return True
+    # Beside 950, 1.200 is no fraction: a writer that pads the one would pad the other.
+    thousandths = np.round(1000 * parsed.values[positions])
+    bare = np.abs(np.delete(parsed.values, positions))
+    if np.any(thousandths % 10 == 0) and np.any(bare >= 100) and not np.any(bare >= 1000):
+        return True
+    if mark == ",":
+        return True if marks == {"."} else None
+    return None if "," in marks else False
+
+
+def _apply_unit(parsed: NumberCells, unit: str, magnitude: float | None) -> list[int]:
+    """Make percentages fractions in place. Cells in a foreign unit are blanked and returned."""
+    values = parsed.values
+    percent = [position for position, own in parsed.units.items() if own == "%"]
+    if percent or unit == "%":
+        bare = np.setdiff1d(np.flatnonzero(~np.isnan(values)), percent)
+        if magnitude is None:
+            magnitude = magnitude_of(values[percent] / 100 if unit == "%" else values[bare])
+        if unit == "%" or magnitude < 0:  # Otherwise the column counts in percent, as 12 does.
+            values[percent] /= 100
+        # 12 beside 15% is a percentage without its sign, where 0.12 is a fraction.
+        if unit == "%" and magnitude < 0 and magnitude_of(values[bare]) > max(0, magnitude + 1):
+            values[bare] /= 100
+    foreign = foreign_units(parsed, unit)
+    if foreign:
+        values[foreign] = math.nan
+    return foreign

@@ -1,0 +1,89 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.base import BaseEstimator
+
+from fewlabels.core.scaling import fit_scaling
+from fewlabels.errors import InputError
+from fewlabels.estimators.inputs import fit_encoder
+
+
+class Model(BaseEstimator):
+    pass
+
+
+def fit(X, untouched=False, model=None):
+    model = model or Model()
+    labeled = np.arange(X.shape[0] if hasattr(X, "shape") else len(X)) % 2 == 0
+    return model, *fit_encoder(model, X, labeled, (), None, untouched)
+
+
+def make_frame(n_rows):
+    rng = np.random.default_rng(0)
+    size = np.where(rng.random(n_rows) < 0.1, np.nan, rng.lognormal(9, 2, n_rows))
+    return pd.DataFrame({"shop": rng.choice(["a", "b", "c"], n_rows), "size": size})
+
+
+def test_features_are_the_scaled_encoding_in_any_batches():
+    frame = make_frame(5000)
+    model, encoder, features = fit(frame)
+    matrix = encoder.schema.encode(frame)
+    literal = fit_scaling(matrix, encoder.schema.numeric).transform(matrix)
+    assert features.dtype == np.float32
+    np.testing.assert_allclose(features, literal, atol=1e-6)
+    batches = list(encoder.batches(model, frame, 2048))
+    assert [len(batch) for batch in batches] == [2048, 2048, 904]
+    np.testing.assert_array_equal(np.concatenate(batches), features)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int16])
+def test_the_quick_path_for_arrays_equals_cell_by_cell(dtype):
+    X = np.random.default_rng(0).integers(0, 50, (100, 4)).astype(dtype)
+    X[:, 1] = 7
+    before = X.copy()
+    model, encoder, features = fit(X)
+    for form in (X, X.astype(str), pd.DataFrame(X), X.tolist(), sparse.csr_array(X)):
+        np.testing.assert_array_equal(next(encoder.batches(model, form, 100)), features)
+    np.testing.assert_array_equal(X, before)
+
+
+def test_a_late_cell_settles_the_spelling_of_early_batches():
+    model, encoder, _ = fit(pd.DataFrame({"day": ["31/01/2024", "01/06/2024"]}))
+    american = pd.DataFrame({"day": ["03/04/2024", "03/14/2024"]})
+    iso = pd.DataFrame({"day": ["2024-03-04"]})
+    first, expected = (next(encoder.batches(model, X, 1)) for X in (american, iso))
+    np.testing.assert_array_equal(first, expected)
+
+
+def test_fitted_attributes_follow_the_last_fit():
+    model, *_ = fit(make_frame(20))
+    assert (model.n_features_in_, model.feature_names_in_.tolist()) == (2, ["shop", "size"])
+    _, encoder, _ = fit(np.eye(3), model=model)
+    assert not hasattr(model, "feature_names_in_")
+    with pytest.raises(InputError, match="X has 2 features, but Model is expecting 3"):
+        next(encoder.batches(model, np.eye(2), 10))
+
+
+@pytest.mark.parametrize(
+    "X",
+    [
+        ["one text", "another"],
+        pd.Series(["one text", "another"]),
+        [np.zeros((2, 3)), np.zeros((2, 4))],
+        np.ones((2, 3, 3)),
+        sparse.eye_array(2, 1000),
+        pd.DataFrame({"a": ["01/02/2024", "03/04/2024"], "b": [1, np.inf]}),
+        pd.DataFrame({"a": [f"a long text number {row}" for row in range(20)]}),
+    ],
+)
+def test_the_users_estimator_gets_anything_untouched(X):
+    model, encoder, features = fit(X, untouched=True)
+    assert features.shape[1] == 0
+    (batch,) = encoder.batches(model, X, 1)
+    assert batch is X
+
+
+def test_a_table_beside_the_users_estimator_still_has_features():
+    frame = make_frame(50)
+    np.testing.assert_array_equal(fit(frame, untouched=True)[2], fit(frame)[2])

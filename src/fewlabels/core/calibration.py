@@ -34,7 +34,14 @@ class Calibration:
 
     def proba(self, scores: FloatArray, tilt: FloatArray | float = 1.0) -> FloatArray:
         """The shifted scores, projected into their intervals."""
-        return project(shift(scores, self.class_weights * tilt), self.intervals(scores, tilt))
+        return self.predict(scores, tilt)[0]
+
+    def predict(
+        self, scores: FloatArray, tilt: FloatArray | float = 1.0
+    ) -> tuple[FloatArray, FloatArray]:
+        """`proba` and `intervals` together."""
+        intervals = self.intervals(scores, tilt)
+        return project(shift(scores, self.class_weights * tilt), intervals), intervals
 
 
 def fit_calibration(scores: FloatArray, codes: IntArray, mechanism: Mechanism) -> Calibration:

@@ -38,6 +38,7 @@ class Mechanism:
         its class. They differ only where the features decided.
     drivers : the columns that decided, for kind "features". Empty if ambiguity did.
     identified : False if the features say too little about the class to pin the shares down.
+    given_propensity : (K,) if the user gave the propensities.
     """
 
     kind: MechanismKind
@@ -51,6 +52,7 @@ class Mechanism:
     row_weights: FloatArray
     drivers: tuple[str, ...] = ()
     identified: bool = True
+    given_propensity: FloatArray | None = None
 
     def __post_init__(self) -> None:
         shape = self.counts.shape
@@ -59,6 +61,7 @@ class Mechanism:
         for draws in (self.share_draws, self.class_weight_draws):
             require(draws.shape[1:] == shape and len(draws), "mechanism")
         require(self.row_weights.shape == (self.counts.sum(),), "mechanism")
+        require(self.given_propensity is None or self.given_propensity.shape == shape, "mechanism")
 
     def __repr__(self) -> str:
         return (
@@ -89,6 +92,8 @@ class Mechanism:
         return self._propensity(self.class_shares_interval.T[::-1]).T
 
     def _propensity(self, shares: FloatArray) -> FloatArray:
+        if self.given_propensity is not None:
+            return np.broadcast_to(self.given_propensity, shares.shape).copy()
         propensity: FloatArray = self.counts / np.maximum(self.n_rows * shares, TINY)
         return np.minimum(propensity, 1)
 

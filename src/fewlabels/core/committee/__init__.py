@@ -1,0 +1,1 @@
+"""The default classifier: members, their held-out scores, and the pool that joins them."""

@@ -1,0 +1,108 @@
+"""Fitting the committee so that every labelled row has a score that never saw its label.
+
+Everything is fitted once per fold, without that fold's labels: teachers, their weights, the
+credal labels and the students. One more round, with all labels, gives the final model.
+"""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewlabels.core.arrays import UNLABELED, FloatArray, IntArray, one_hot, softmax
+from fewlabels.core.calibration import fit_calibration
+from fewlabels.core.committee.members import Classroom, Member
+from fewlabels.core.committee.pool import Committee, Pool
+from fewlabels.core.credal import precise
+from fewlabels.core.folds import deal_folds
+from fewlabels.core.mechanism import Mechanism
+from fewlabels.core.shift import shift, unlabeled_odds
+from fewlabels.core.threads import ThreadMap
+
+logger = logging.getLogger(__name__)
+
+N_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class CrossFit:
+    """The final model, and what its copies in the folds say. All are p(k | x, labelled).
+
+    Attributes
+    ----------
+    scores : (n, K). Unlabelled rows are dealt to the folds too, so that their scores can be
+        compared with the labelled rows'.
+    baseline : (labelled rows, K) from the members that saw no unlabelled row.
+    """
+
+    committee: Committee
+    scores: FloatArray
+    baseline: FloatArray
+
+
+def fit_committee(
+    features: FloatArray,
+    codes: IntArray,
+    n_classes: int,
+    infer_mechanism: Callable[[FloatArray], Mechanism],
+    rng: np.random.Generator,
+    map_rounds: ThreadMap,
+) -> CrossFit:
+    """Fit on (n, d) float32 features. `infer_mechanism` is given scores like `CrossFit`'s."""
+    labeled = np.flatnonzero(codes != UNLABELED)
+    n_folds = min(N_FOLDS, len(labeled))
+    folds = deal_folds(codes, n_folds, rng)
+    folds[codes == UNLABELED] = rng.permutation(len(codes) - len(labeled)) % n_folds
+    rounds = range(n_folds + 1)  # No row is in the last fold, so that round sees every label.
+    held_out = [np.flatnonzero(folds == fold) for fold in rounds]
+    seen = [labeled[folds[labeled] != fold] for fold in rounds]
+    rngs = rng.spawn(len(rounds))
+    room = Classroom(features, codes, n_classes, len(labeled), rng)
+
+    def score_held_out(members: list[list[Member]]) -> FloatArray:
+        logits = np.empty((len(members[0]), len(codes), n_classes), np.float32)
+
+        def score(fold: int) -> None:
+            logits[:, held_out[fold]] = [room.logits(m, held_out[fold]) for m in members[fold]]
+
+        map_rounds(score, range(n_folds))
+        return logits
+
+    def pool(logits: FloatArray) -> tuple[list[tuple[FloatArray, FloatArray]], FloatArray]:
+        fitter = Pool(logits[:, labeled], codes[labeled])
+        fits = [fitter.fit(np.flatnonzero(folds[labeled] != fold)) for fold in rounds]
+        weights, bias = (np.array(part)[folds] for part in zip(*fits, strict=True))
+        return fits, softmax(np.einsum("nm,mnk->nk", weights, logits) + bias)
+
+    logger.info("Training the committee on %s labels", f"{len(labeled):,}")
+    members = map_rounds(lambda fold: room.fit_teachers(seen[fold], rngs[fold]), rounds)
+    logits = score_held_out(members)
+    fits, scores = pool(logits)
+    baseline = scores
+
+    if len(labeled) < len(codes):
+        logger.info("Learning from the unlabelled rows")
+        baseline = pool(logits[:-1])[1]
+        mechanism = infer_mechanism(scores)
+        odds = unlabeled_odds(mechanism.propensity)
+
+        def teach(fold: int) -> list[Member]:
+            weights, bias = fits[fold]
+            votes = [w * room.logits(m) for w, m in zip(weights, members[fold], strict=True) if w]
+            teacher = softmax(sum(votes, np.tile(bias, (len(codes), 1))))
+            calibration = fit_calibration(scores[seen[fold]], codes[seen[fold]], mechanism)
+            intervals = calibration.intervals(teacher, odds)
+            intervals[seen[fold]] = precise(one_hot(codes[seen[fold]], n_classes))
+            proba = shift(teacher, mechanism.class_weights * odds)
+            return room.fit_students(seen[fold], proba, intervals, rngs[fold])
+
+        students = map_rounds(teach, rounds)
+        members = [old + new for old, new in zip(members, students, strict=True)]
+        logits = np.concatenate([logits, score_held_out(students)])
+        fits, scores = pool(logits)
+
+    weights, bias = fits[-1]
+    kept = tuple(member for member, weight in zip(members[-1], weights, strict=True) if weight)
+    committee = Committee(kept, weights[weights > 0], bias, features.shape[1])
+    return CrossFit(committee, scores, baseline[labeled])

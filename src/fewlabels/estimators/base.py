@@ -1,0 +1,170 @@
+"""The steps that every classifier for partly labelled tables shares."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from os import PathLike
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, check_consistent_length
+from sklearn.utils.validation import check_is_fitted
+
+from fewlabels.core.arrays import UNLABELED, FloatArray, IntArray, class_counts, one_hot
+from fewlabels.core.calibration import fit_calibration
+from fewlabels.core.credal import precise
+from fewlabels.core.known import PerClass, known_mechanism, read_shares
+from fewlabels.core.shift import unlabeled_odds
+from fewlabels.errors import InputError
+from fewlabels.estimators.inputs import fit_encoder
+from fewlabels.estimators.training import Learned, Training
+from fewlabels.evaluation.held_out import evaluate_held_out
+from fewlabels.evaluation.results import Evaluation
+from fewlabels.evaluation.seeding import make_rng
+from fewlabels.storage.saving import save_model
+from fewlabels.tables.labels import code_labels, read_labels
+
+logger = logging.getLogger(__name__)
+
+BATCH_ROWS = 4096
+"""Rows scored at a time, so that memory does not grow with the members of a model."""
+
+
+class PartlyLabeledClassifier(ClassifierMixin, BaseEstimator, ABC):
+    """Reads labels, encodes rows, calibrates and evaluates. A subclass supplies `_learn`.
+
+    Its `__init__` must set the parameters annotated here.
+    """
+
+    class_shares: PerClass | str | None
+    propensity: PerClass | None
+    unlabeled: Any
+    ignore: Sequence[str]
+    column_kinds: Mapping[str, str] | None
+    random_state: int | np.random.RandomState | None
+
+    @abstractmethod
+    def _learn(self, training: Training) -> Learned:
+        """Fit the method's model."""
+
+    def _passes_rows_untouched(self) -> bool:
+        return getattr(self, "estimator", None) is not None
+
+    def _known_propensity(self) -> PerClass | None:
+        return self.propensity
+
+    def fit(self, X: Any, y: ArrayLike) -> Self:
+        """Learn from all rows of X. A missing value in y marks an unlabelled row."""
+        return self._fit(X, y, self._learn)
+
+    def _fit(self, X: Any, y: ArrayLike, learn: Callable[[Training], Learned]) -> Self:
+        labels = read_labels(y, self.unlabeled)
+        codes, classes = labels.codes, labels.classes
+        check_consistent_length(X, codes)
+        counts, propensity = class_counts(codes, len(classes)), self._known_propensity()
+        known = known_mechanism(counts, len(codes), self.class_shares, propensity, classes)
+        rng = make_rng(self.random_state)
+
+        logger.info("Encoding the columns")
+        labeled, untouched = codes != UNLABELED, self._passes_rows_untouched()
+        encoder, features = fit_encoder(self, X, labeled, self.ignore, self.column_kinds, untouched)
+        rows = X if untouched else features
+        columns = encoder.feature_columns
+        learned = learn(Training(rows, features, columns, codes, len(classes), known, rng))
+
+        logger.info("Calibrating")
+        self.classes_, self.unlabeled_ = classes, labels.markers
+        self.encoder_, self.scorer_, self.mechanism_ = encoder, learned.scorer, learned.mechanism
+        self._calibrate(learned, codes, rng)
+        self._describe_training_rows(learned.scores, codes)
+        return self
+
+    def _calibrate(self, learned: Learned, codes: IntArray, rng: np.random.Generator) -> None:
+        labeled, mechanism = codes != UNLABELED, learned.mechanism
+        held_out = labeled if learned.held_out is None else learned.held_out
+        scores, codes = learned.scores[held_out], codes[held_out]
+        self.calibration_ = fit_calibration(scores, codes, mechanism)
+        weights = mechanism.row_weights[held_out[labeled]]
+        mechanism = replace(
+            mechanism, counts=class_counts(codes, len(self.classes_)), row_weights=weights
+        )
+        self._evaluate = partial(
+            evaluate_held_out, scores, codes, mechanism, rng.spawn(1)[0], learned.baseline
+        )
+        vars(self).pop("evaluation_", None)
+
+    def _describe_training_rows(self, scores: FloatArray, codes: IntArray) -> None:
+        labeled = codes != UNLABELED
+        self.held_out_proba_, self.held_out_intervals_ = self.calibration_.predict(scores[labeled])
+        proba = one_hot(codes, len(self.classes_))
+        intervals = precise(proba)
+        unlabeled, odds = np.flatnonzero(~labeled), unlabeled_odds(self.mechanism_.propensity)
+        for start in range(0, len(unlabeled), BATCH_ROWS):
+            rows = unlabeled[start : start + BATCH_ROWS]
+            proba[rows], intervals[rows] = self.calibration_.predict(scores[rows], odds)
+        self.label_distributions_, self.label_intervals_ = proba, intervals
+        self.transduction_ = self.classes_[proba.argmax(axis=1)]
+
+    @cached_property
+    def evaluation_(self) -> Evaluation:
+        """Expected performance in the population, from held-out labels; worked out on first use."""
+        check_is_fitted(self)
+        return self._evaluate()
+
+    def predict(self, X: Any, class_shares: PerClass | str | None = None) -> NDArray[Any]:
+        """(n,) the likeliest class of each row. See `predict_proba` for `class_shares`."""
+        proba = self.predict_proba(X, class_shares)
+        predictions: NDArray[Any] = self.classes_[proba.argmax(axis=1)]
+        return predictions
+
+    def predict_proba(self, X: Any, class_shares: PerClass | str | None = None) -> FloatArray:
+        """(n, K) probabilities, for the population that the training rows came from.
+
+        For another population, give its K `class_shares`, or "balanced" for equal ones.
+        """
+        check_is_fitted(self)
+        return self._calibrated(self.calibration_.proba, X, class_shares)
+
+    def predict_interval(self, X: Any, class_shares: PerClass | str | None = None) -> FloatArray:
+        """(n, K, 2) lower and upper probabilities. They contain `predict_proba`."""
+        check_is_fitted(self)
+        return self._calibrated(self.calibration_.intervals, X, class_shares)
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Accuracy on the labelled rows of X. Unlabelled rows are not scored."""
+        check_is_fitted(self)
+        codes = code_labels(y, self.classes_, self.unlabeled_)
+        check_consistent_length(X, codes, sample_weight)
+        labeled = codes != UNLABELED
+        if not labeled.any():
+            raise InputError("y holds no labels to score against. Give some labelled rows.")
+        correct = self.predict_proba(X).argmax(axis=1) == codes
+        weights = None if sample_weight is None else np.asarray(sample_weight)[labeled]
+        return float(np.average(correct[labeled], weights=weights))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model as data. `fewlabels.load` reads it."""
+        check_is_fitted(self)
+        save_model(self, path)
+
+    def _calibrated(
+        self,
+        calibrate: Callable[[FloatArray, FloatArray | float], FloatArray],
+        X: Any,
+        class_shares: PerClass | str | None,
+    ) -> FloatArray:
+        tilt: FloatArray | float = 1.0
+        if class_shares is not None:
+            tilt = read_shares(class_shares, self.classes_) / self.mechanism_.class_shares
+        batches = self.encoder_.batches(self, X, BATCH_ROWS)
+        return np.concatenate([calibrate(self.scorer_.predict_proba(b), tilt) for b in batches])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.input_tags.string = True
+        return tags

@@ -1,0 +1,98 @@
+"""The default classifier."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fewlabels.core.committee.cross_fitting import fit_committee
+from fewlabels.core.known import PerClass
+from fewlabels.core.threads import threads
+from fewlabels.estimators.base import BATCH_ROWS, PartlyLabeledClassifier
+from fewlabels.estimators.training import Learned, Training
+
+MAX_UNLABELED = 5000
+"""The members learn from a uniform sample of this many unlabelled rows; all rows are scored."""
+
+
+class FewLabelsClassifier(PartlyLabeledClassifier):
+    """A classifier for a few labelled rows, however they were picked, and many unlabelled ones.
+
+    A committee learns from the labels and teaches students through credal labels on the
+    unlabelled rows. Held-out labels weigh the members, tell how the labels were picked,
+    calibrate the intervals and estimate the accuracy. There is nothing to tune.
+
+    Parameters
+    ----------
+    class_shares : K shares, or a mapping from class to share, optional
+        The shares among all rows of X, if they are known.
+    propensity : K chances, or a mapping from class to chance, optional
+        P(labelled | class), if that is known instead.
+    unlabeled : value or list of values, optional
+        What marks an unlabelled row in y, besides None, NaN and blank text.
+    ignore : column names
+        Columns to leave out.
+    column_kinds : mapping from column name to kind, optional
+        Overrides the kind that would be inferred, such as "category" for numeric codes.
+    random_state : int, RandomState or None
+        Results do not depend on the number of threads.
+
+    Attributes
+    ----------
+    classes_ : (K,) sorted.
+    mechanism_ : Mechanism
+        How the labels were picked, and the class shares among all rows.
+    evaluation_ : Evaluation
+        Expected accuracy and other metrics in the population, with 95% intervals.
+    transduction_ : (n,) a label for every row of X.
+    label_distributions_, label_intervals_ : (n, K) and (n, K, 2)
+        Probabilities for the unlabelled rows of X, given that they were not labelled. A
+        labelled row has its label.
+    held_out_proba_, held_out_intervals_ : (labelled rows, K) and (labelled rows, K, 2)
+        What a model that never saw its label says of each labelled row.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.datasets import load_wine
+    >>> X, truth = load_wine(return_X_y=True)
+    >>> y = np.where(np.arange(len(X)) % 6 == 0, truth, np.nan)
+    >>> model = FewLabelsClassifier(random_state=0).fit(X, y)
+    >>> bool(np.mean(model.transduction_ == truth) > 0.9)
+    True
+    >>> model.predict_interval(X[:5]).shape
+    (5, 3, 2)
+    """
+
+    def __init__(
+        self,
+        *,
+        class_shares: PerClass | str | None = None,
+        propensity: PerClass | None = None,
+        unlabeled: Any = None,
+        ignore: Sequence[str] = (),
+        column_kinds: Mapping[str, str] | None = None,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.class_shares = class_shares
+        self.propensity = propensity
+        self.unlabeled = unlabeled
+        self.ignore = ignore
+        self.column_kinds = column_kinds
+        self.random_state = random_state
+
+    def _learn(self, training: Training) -> Learned:
+        features, labeled, rng = training.features, training.labeled, training.rng
+        unlabeled = np.flatnonzero(~labeled)
+        sample = np.union1d(np.flatnonzero(labeled), rng.permutation(unlabeled)[:MAX_UNLABELED])
+        codes, infer = training.codes[sample], partial(training.infer_mechanism, rows=sample)
+        batches = np.array_split(unlabeled, len(unlabeled) // BATCH_ROWS + 1)
+        scores = np.empty((len(labeled), training.n_classes))
+        with threads() as spread:
+            fit = fit_committee(features[sample], codes, training.n_classes, infer, rng, spread)
+            mechanism = infer(fit.scores)
+            final = spread(lambda rows: fit.committee.predict_proba(features[rows]), batches)
+        scores[sample] = fit.scores
+        scores[unlabeled] = np.concatenate(final)
+        return Learned(fit.committee, scores, fit.baseline, mechanism)

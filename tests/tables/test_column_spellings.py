@@ -55,6 +55,7 @@ def days(*dates):
         (["70 kg", "81.5kg", "64"], [70, 81.5, 64]),
         (["1 month", "3 months"], [1, 3]),
         (["\u22123", " +4 ", "1,5E3", ".5"], [-3, 4, 1500, 0.5]),
+        (["395.05-", "7.5"], [-395.05, 7.5]),
         (["08:30", "1:15 PM"], [8.5, 13.25]),
         (["1.5", "2,5", "3.25", "4,75"], [1.5, 2.5, 3.25, 4.75]),
         ([1.234, "2,5", "3,125"], [1.234, 2.5, 3.125]),
@@ -238,6 +239,16 @@ def test_new_dates_follow_their_own_order_and_else_the_fit():
     assert reread(schema, ["03/04/2024", "03/14/2024"]) == days("2024-03-04", "2024-03-14")
     with pytest.raises(InputError, match="Write the column as 2024-01-31"):
         reread(fit(["2024-01-31", "2024-02-01"])[0], ["03/04/2024"])
+
+
+def test_spreadsheet_day_numbers_are_dates_where_dates_are_expected():
+    assert reread(fit(["2024-01-31", "2024-02-01"])[0], [44561]) == days("2021-12-31")
+    assert values(["44561", "44562"], "date") == days("2021-12-31", "2022-01-01")
+
+
+def test_typography_makes_no_new_level():
+    (column,) = fit(["L'Aquila", "l\u2019aquila.", "Oslo", "oslo."])[0].used
+    assert column.levels == ("l'aquila", "oslo")
 
 
 def test_an_impossible_date_is_reported():

@@ -12,8 +12,8 @@ from scipy import sparse
 from fewlabels.errors import InputError
 from fewlabels.tables.columns import left_out
 from fewlabels.tables.columns.categories import MAX_LEVELS
-from fewlabels.tables.columns.table import MAX_CELL_LENGTH
 from fewlabels.tables.columns.text import terms_of
+from fewlabels.tables.columns.view import MAX_CELL_LENGTH
 from fewlabels.tables.schema import MAX_COLUMNS, learn_schema
 
 N = 300
@@ -106,6 +106,12 @@ def test_columns_are_matched_by_name(table, schema):
         schema.encode(table.rename(columns={"weight": "wieght"}))
     with pytest.raises(InputError, match=r"'weight' was a number at fit"):
         schema.encode(table.assign(weight=table.note))
+
+
+def test_a_column_does_not_stand_in_for_its_namesake():
+    frame = pd.DataFrame({"t": [1, 2, 7], "T": [5, 3, 4]})
+    with pytest.raises(InputError, match="no column 'T'"):
+        learn_schema(frame, np.ones(3, bool)).encode(frame[["t"]])
 
 
 def test_types_are_fixed_at_fit(table, schema):

@@ -9,7 +9,7 @@ import numpy as np
 from fewlabels.core.arrays import BoolArray, FloatArray, require
 from fewlabels.core.scaling import Scaling, fit_scaling
 from fewlabels.tables.columns.projection import sample_rows
-from fewlabels.tables.columns.table import Table
+from fewlabels.tables.columns.view import TableView
 from fewlabels.tables.schema import Rows, Schema, learn_and_read, width_error
 
 _SCALING_ROWS = 50_000
@@ -41,12 +41,12 @@ class Encoder:
     def batches(self, estimator: Any, X: Any, size: int) -> Iterator[Any]:
         """(at most `size`, d) float32 features, or all of X at once if it goes untouched."""
         if self.untouched:
-            shape = getattr(X, "shape", ())
+            shape: tuple[int, ...] = getattr(X, "shape", ())
             if len(shape) == 2 and not hasattr(X, "columns"):
                 _check_width(estimator, shape[1])
             yield X
             return
-        table = Table(X)
+        table = TableView(X)
         if not self.schema.matches_by_name(table):
             _check_width(estimator, table.n_columns)
         rows = self.schema.read(table)
@@ -76,7 +76,7 @@ def fit_encoder(
     if untouched:
         table, schema, rows = _learn_aside(X, labeled, ignore, column_kinds)
     else:
-        table = Table(X)
+        table = TableView(X)
         schema, rows = learn_and_read(table, labeled, ignore, column_kinds)
     numbers = schema.imputed(Rows(rows.measures[sample_rows(len(rows), _SCALING_ROWS)], ()))
     encoder = Encoder(schema, fit_scaling(numbers, np.ones(numbers.shape[1], bool)), untouched)
@@ -92,11 +92,11 @@ def fit_encoder(
 
 def _learn_aside(
     X: Any, labeled: BoolArray, ignore: Iterable[Any], kinds: Mapping[Any, str] | None
-) -> tuple[Table | None, Schema, Rows]:
+) -> tuple[TableView | None, Schema, Rows]:
     """What can be had cheaply. What X may hold is for the user's estimator to say."""
     nothing = Schema((), (), (), 0, named=False), Rows(np.empty((len(labeled), 0)), ())
     try:
-        table = Table(X)
+        table = TableView(X)
     except (TypeError, ValueError):
         return None, *nothing
     if table.is_sparse or table.n_columns > _WIDEST_ASIDE:

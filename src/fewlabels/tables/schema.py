@@ -17,8 +17,8 @@ from fewlabels.tables.columns.learning import LARGEST, ColumnLearner, check_fini
 from fewlabels.tables.columns.left_out import IGNORED, NOT_READ, LeftOut
 from fewlabels.tables.columns.numbers import NumberColumn
 from fewlabels.tables.columns.projection import SparseColumns, learn_sparse
-from fewlabels.tables.columns.table import Table
 from fewlabels.tables.columns.text import TextColumn
+from fewlabels.tables.columns.view import TableView
 from fewlabels.tables.columns.words import shown
 
 MAX_COLUMNS = 10_000
@@ -98,7 +98,7 @@ class Schema:
 
     def encode(self, X: Any) -> FloatArray:
         """(n, features), all finite."""
-        rows = self.read(Table(X))
+        rows = self.read(TableView(X))
         features = np.zeros((len(rows), len(self.feature_columns)))
         features[:, : len(self._measured)] = self.imputed(rows)
         self.expand(rows, features)
@@ -108,7 +108,7 @@ class Schema:
         """The cells of numbers and dates that hold something else, column by column."""
         if not self.used:
             return []
-        table = Table(X)
+        table = TableView(X)
         habits, found = Habits(table), []
         for column, position in zip(self.used, self._locate(table), strict=True):
             if isinstance(column, DateColumn) or (
@@ -120,7 +120,7 @@ class Schema:
                     found.append(UnreadableCell(column.name, row, cells.texts[cells.rows[row]]))
         return found
 
-    def read(self, table: Table) -> Rows:
+    def read(self, table: TableView) -> Rows:
         """Parse the whole table at once, since one cell can show how the others are meant."""
         positions = self._locate(table)
         block = None if self._expanded else table.number_block(positions)
@@ -156,12 +156,12 @@ class Schema:
             column.expand(parsed, out[:, start : start + column.width])
             start += column.width
 
-    def matches_by_name(self, table: Table) -> bool:
+    def matches_by_name(self, table: TableView) -> bool:
         return self.named and table.named
 
-    def _locate(self, table: Table) -> Sequence[int]:
+    def _locate(self, table: TableView) -> Sequence[int]:
         if self.matches_by_name(table):
-            return [table.position(column.name) for column in self.used]
+            return table.positions([column.name for column in self.used])
         if table.n_columns != self.n_columns:
             raise width_error(table.n_columns, "the model", self.n_columns)
         return self.positions
@@ -191,7 +191,7 @@ def width_error(found: int, model: str, expected: int) -> InputError:
     )
 
 
-def _read(column: Column, position: int, table: Table, habits: Habits) -> Any:
+def _read(column: Column, position: int, table: TableView, habits: Habits) -> Any:
     if isinstance(column, SparseColumns):
         return column.read(table.as_sparse())
     if isinstance(column, NumberColumn) and (numbers := table.numbers(position)) is not None:
@@ -230,11 +230,11 @@ def learn_schema(
     >>> schema.left_out
     (LeftOut(name='year', reason='the same in every row'),)
     """
-    return learn_and_read(Table(X), labeled, ignore, kinds)[0]
+    return learn_and_read(TableView(X), labeled, ignore, kinds)[0]
 
 
 def learn_and_read(
-    table: Table,
+    table: TableView,
     labeled: BoolArray,
     ignore: Iterable[Any],
     kinds: Mapping[Any, str] | None,

@@ -8,7 +8,7 @@ import numpy as np
 
 from fewlabels.core.arrays import FloatArray, IntArray, require
 from fewlabels.tables.columns.kinds import ColumnKind
-from fewlabels.tables.columns.table import Cells
+from fewlabels.tables.columns.view import Cells
 from fewlabels.tables.columns.words import MISSING_WORDS, fold
 
 MAX_LEVELS = 64
@@ -53,8 +53,9 @@ class CategoryColumn:
 
 
 def level_of(text: str) -> str:
-    """Cells are one level if they differ only in case, spacing, or zeros that typing would lose."""
+    """Cells are one level if they differ only in case, spacing, a full stop or spare zeros."""
     level = fold(text)
+    level = level.removesuffix(".") or level
     if level[-1:].isdigit() and (numeral := _NUMERAL.fullmatch(level)):
         return "".join(filter(None, numeral.groups()))
     return "" if level in MISSING_WORDS else level

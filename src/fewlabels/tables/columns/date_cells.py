@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 import numpy as np
@@ -46,6 +46,8 @@ _COMPACT = re.compile(r"(\d{4})(\d\d)(\d\d)|(\d{4})\u5e74(\d\d?)\u6708(\d\d?)\u6
 _NAMED = re.compile(r"(?:(\d{1,4})[-/., ]*)?([^\W\d_]{3,9})[-/., ]*(\d{1,4})(?:[-/., ]+(\d{2,4}))?")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?)?", re.ASCII)
 _EPOCH = date(1970, 1, 1).toordinal()
+_SERIAL = re.compile(r"[1-6]\d{4}(?:[.,]\d+)?")
+_SERIAL_EPOCH = _EPOCH - date(1899, 12, 30).toordinal()
 _SECONDS_A_DAY = 86_400
 _LONGEST = 64
 
@@ -84,6 +86,14 @@ def parse_dates(texts: list[str]) -> DateCells:
             if all(map(math.isnan, pair)):
                 strays.append(position)
     return DateCells(readings[:, 0], readings[:, 1], strays)
+
+
+def with_serials(texts: list[str], cells: DateCells) -> DateCells:
+    """Also read spreadsheets' day numbers, in a column that is known to hold dates."""
+    serials = [position for position in cells.strays if _SERIAL.fullmatch(texts[position].strip())]
+    days = [float(texts[position].replace(",", ".")) - _SERIAL_EPOCH for position in serials]
+    cells.day_first[serials] = cells.month_first[serials] = days
+    return replace(cells, strays=sorted(set(cells.strays) - set(serials)))
 
 
 def _parse_iso(texts: list[str]) -> FloatArray:

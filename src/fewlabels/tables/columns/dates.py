@@ -6,10 +6,10 @@ from datetime import date, timedelta
 import numpy as np
 
 from fewlabels.core.arrays import FloatArray, require
-from fewlabels.tables.columns.date_cells import DateCells, parse_dates
+from fewlabels.tables.columns.date_cells import DateCells, parse_dates, with_serials
 from fewlabels.tables.columns.habits import Habits
 from fewlabels.tables.columns.kinds import DAY_FIRST, MONTH_FIRST, ColumnKind, ambiguity_error
-from fewlabels.tables.columns.table import Cells
+from fewlabels.tables.columns.view import Cells
 
 _PERIODS = (365.2425, 7.0, 1.0)
 _AMPLITUDE = 0.5
@@ -49,7 +49,7 @@ class DateColumn:
 
     def read(self, cells: Cells, habits: Habits) -> tuple[FloatArray, list[int]]:
         """The days of each distinct cell, and the positions of those that cannot be read."""
-        parsed = parse_dates(cells.texts)
+        parsed = with_serials(cells.texts, parse_dates(cells.texts))
         order = _by_column(parsed)
         if not order and parsed.doubtful.any():
             order = self.order if self.stated else _by_table(cells, parsed, habits, self.order)

@@ -8,7 +8,7 @@ import numpy as np
 from fewlabels.errors import InputError
 from fewlabels.tables.columns.date_cells import parse_dates
 from fewlabels.tables.columns.number_cells import parse_numbers
-from fewlabels.tables.columns.table import Table
+from fewlabels.tables.columns.view import TableView
 
 _SAMPLE_ROWS = 1000
 _SAMPLE_CELLS = 50
@@ -18,7 +18,7 @@ _DIGIT = re.compile(r"\d")
 class Habits:
     """Evidence from the first rows of every column. It is gathered only when asked for."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: TableView) -> None:
         self._table = table
 
     @cached_property
@@ -47,7 +47,7 @@ class Habits:
         return any(np.any(c > np.floor(c)) for c in columns if c is not None)
 
     @cached_property
-    def _head(self) -> Table:
+    def _head(self) -> TableView:
         return self._table.head(_SAMPLE_ROWS)
 
     @cached_property

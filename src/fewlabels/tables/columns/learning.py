@@ -15,7 +15,7 @@ from fewlabels.tables.columns.categories import (
     fold_levels,
     learn_category,
 )
-from fewlabels.tables.columns.date_cells import parse_dates
+from fewlabels.tables.columns.date_cells import parse_dates, with_serials
 from fewlabels.tables.columns.dates import DateColumn, learn_days, varying_periods
 from fewlabels.tables.columns.habits import Habits
 from fewlabels.tables.columns.kinds import ColumnKind
@@ -29,8 +29,8 @@ from fewlabels.tables.columns.numbers import (
     learn_numbers,
     magnitude_of,
 )
-from fewlabels.tables.columns.table import Cells, Table
 from fewlabels.tables.columns.text import TextColumn, learn_text, mean_words
+from fewlabels.tables.columns.view import Cells, TableView
 from fewlabels.tables.columns.words import as_text, fold, shown
 
 Outcome = tuple[NumberColumn | DateColumn | CategoryColumn | TextColumn | LeftOut, Any]
@@ -57,7 +57,7 @@ def check_finite(name: str, values: FloatArray) -> None:
 class ColumnLearner:
     """One column of a fit. A `kind` given by the user also keeps it from being left out."""
 
-    table: Table
+    table: TableView
     position: int
     labeled: BoolArray
     habits: Habits
@@ -129,6 +129,7 @@ class ColumnLearner:
                 return None
             if reason := self._leak_before_settling(cells, parsed.either):
                 return self._leave_out(reason)
+        parsed = with_serials(cells.texts, parsed)
         distinct, order = learn_days(self.name, cells, parsed, self.habits, self.spelling)
         days = distinct[cells.rows]
         missing = np.isnan(days)

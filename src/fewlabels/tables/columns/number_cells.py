@@ -21,7 +21,7 @@ _CURRENCY = re.compile(
 )
 _CELL = re.compile(
     rf"(?P<open>\()?(?P<sign>[+-]?) ?(?P<currency>{_CURRENCY.pattern})? ?(?P<late_sign>-?)"
-    r"(?P<digits>[.,]?\d(?:[\d.,' ]*[\d.])?)(?P<exponent>e[+-]?\d+)? ?"
+    r"(?P<digits>[.,]?\d(?:[\d.,' ]*[\d.])?)(?P<exponent>e[+-]?\d+)?(?P<last_sign>-?) ?"
     rf"(?P<unit>%|{_CURRENCY.pattern}|(?:\u00b0|[^\W\d_])[\w/]{{0,11}})?(?(open)\))"
 )
 _SPELLINGS = {
@@ -34,7 +34,6 @@ _SURE_DECIMAL = {
     for mark in OTHER_MARK
 }
 _CLOCK = re.compile(CLOCK)
-_SIGNS = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{RIGHT SINGLE QUOTATION MARK}", "--'")
 _NO_GROUPS = str.maketrans("", "", ".,' ")
 _LONGEST = 64
 
@@ -97,8 +96,6 @@ def parse_cell(text: str, position: int, cells: NumberCells) -> None:
     if text in BOOLEAN_WORDS:
         cells.booleans[position] = BOOLEAN_WORDS[text]
         return
-    if not text.isascii():
-        text = text.translate(_SIGNS)
     if text.lstrip("+-") in ("inf", "infinity", "\N{INFINITY}"):
         cells.values[position] = math.inf
         return
@@ -123,7 +120,7 @@ def parse_cell(text: str, position: int, cells: NumberCells) -> None:
             cells.votes[mark] += 1
         else:
             cells.doubtful.setdefault(mark, []).append(position)
-    negative = cell["open"] or "-" in (cell["sign"], cell["late_sign"])
+    negative = cell["open"] or "-" in (cell["sign"], cell["late_sign"], cell["last_sign"])
     value = float(f"{'-' if negative else ''}{digits}{cell['exponent'] or ''}")
     cells.values[position] = value
     if (unit := cell["unit"]) and not _CURRENCY.fullmatch(unit):

@@ -10,7 +10,7 @@ from fewlabels.core.arrays import FloatArray, require
 from fewlabels.tables.columns.habits import Habits
 from fewlabels.tables.columns.kinds import DECIMAL_COMMA, DECIMAL_POINT, ColumnKind, ambiguity_error
 from fewlabels.tables.columns.number_cells import MONEY, OTHER_MARK, NumberCells, parse_numbers
-from fewlabels.tables.columns.table import Cells
+from fewlabels.tables.columns.view import Cells
 
 _OVERRIDE_OF = {".": DECIMAL_POINT, ",": DECIMAL_COMMA}
 

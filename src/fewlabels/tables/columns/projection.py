@@ -17,8 +17,11 @@ MAX_TERMS = 20_000
 SAMPLE_ROWS = 50_000
 """Directions are learned from at most this many rows."""
 
-LENGTH = 3.0
-"""Of a projected row, which so weighs as much as nine standardised numbers."""
+LENGTH = 1.0
+"""Of a projected row, which so weighs as much as one standardised number.
+
+Longer rows gained nothing where the text mattered, and cost accuracy where it did not.
+"""
 
 _DECAY = 8
 """Direction j is shrunk by sqrt(1 + j / 8). With few labels, the later ones are mostly noise."""

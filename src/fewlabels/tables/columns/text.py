@@ -18,7 +18,7 @@ from fewlabels.tables.columns.projection import (
     learn_projection,
     sample_rows,
 )
-from fewlabels.tables.columns.table import Cells
+from fewlabels.tables.columns.view import Cells
 from fewlabels.tables.columns.words import MISSING_WORDS, fold
 
 # Thai, kana and Chinese characters: their words are not set apart by spaces.

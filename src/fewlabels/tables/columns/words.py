@@ -9,7 +9,7 @@ import numpy as np
 MISSING_WORDS = frozenset({"na", "n/a", "nan", "null", "?", "#n/a", "<na>"})
 """Missing values in any column."""
 
-BLANK_SIGNS = frozenset({".", "-", "--", "\N{EN DASH}", "\N{EM DASH}"})
+BLANK_SIGNS = frozenset({".", "-", "--"})
 
 NO_VALUE_WORDS = (
     MISSING_WORDS | BLANK_SIGNS | {"", "none", "nat", "nil", "missing", "unknown", "n.a.", "\\n"}
@@ -33,11 +33,14 @@ BOOLEAN_WORDS = {
     for word, value in zip(pair.split("/"), (0.0, 1.0), strict=True)
 }
 
+# Curly quotes, dashes and the minus sign, which editors put in unasked.
+_PLAIN_PUNCTUATION = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2013\u2014\u2212", "''\"\"----")
+
 
 def fold(text: str) -> str:
-    """The form in which texts are compared: case, spacing and Unicode composition are lost."""
+    """The form in which texts are compared: case, spacing and typography are lost."""
     if not text.isascii():
-        text = unicodedata.normalize("NFKC", text)
+        text = unicodedata.normalize("NFKC", text).translate(_PLAIN_PUNCTUATION)
     return " ".join(text.casefold().split())
 
 

@@ -1,6 +1,5 @@
 """One view of every kind of X: frames, arrays, lists and sparse matrices."""
 
-import difflib
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -15,7 +14,8 @@ from scipy import sparse
 
 from fewlabels.core.arrays import FloatArray, IntArray
 from fewlabels.errors import InputError
-from fewlabels.tables.columns.words import as_text, fold, shown
+from fewlabels.tables.columns.words import as_text, shown
+from fewlabels.tables.names import name_key, not_found
 
 MAX_CELL_LENGTH = 100_000
 DENSE_WIDTH = 256
@@ -49,7 +49,7 @@ class Cells:
         return self.texts[:: max(1, len(self.texts) // size)]
 
 
-class Table:
+class TableView:
     """The columns of X, by position. `named` is false if their names are made up."""
 
     def __init__(self, X: Any) -> None:
@@ -91,24 +91,29 @@ class Table:
         if self.labels is None and isinstance(name, int | np.integer):
             name = f"x{name + self.n_columns if name < 0 else name}"
         name = str(name)
-        found = self._exact.get(name) or self._loose.get(_name_key(name), [])
+        found = self._exact.get(name) or self._loose.get(name_key(name), [])
         if len(found) == 1:
             return found[0]
         if found:
             raise _duplicate_error(name)
-        near = difflib.get_close_matches(_name_key(name), self._loose, n=1)
-        fix = "Check its name."
-        if near:
-            fix = f"Did you mean {shown(self.names[self._loose[near[0]][0]])}?"
-        raise InputError(f"The table has no column {shown(name)}. {fix}")
+        raise not_found(name, self.names, "The table has no column")
+
+    def positions(self, names: Sequence[str]) -> list[int]:
+        """Where these columns are. One column never stands in for two."""
+        found = [self.position(name) for name in names]
+        if len(set(found)) < len(found):
+            for name, position in zip(names, found, strict=True):
+                if name not in self._exact and found.count(position) > 1:
+                    raise not_found(name, self.names, "The table has no column")
+        return found
 
     def check_names(self) -> None:
         for name, count in Counter(self.names).items():
             if count > 1:
                 raise _duplicate_error(name)
 
-    def head(self, n_rows: int) -> "Table":
-        return self if n_rows >= self.n_rows else Table(self._data[:n_rows])
+    def head(self, n_rows: int) -> "TableView":
+        return self if n_rows >= self.n_rows else TableView(self._data[:n_rows])
 
     def as_sparse(self) -> Any:
         """All of X as a CSR matrix."""
@@ -185,7 +190,7 @@ class Table:
 
     @cached_property
     def _loose(self) -> dict[str, list[int]]:
-        return _positions(map(_name_key, self.names))
+        return _positions(map(name_key, self.names))
 
 
 def _as_frame_or_array(X: Any) -> Any:
@@ -224,10 +229,6 @@ def _positions(names: Iterable[str]) -> dict[str, list[int]]:
     for position, name in enumerate(names):
         found.setdefault(name, []).append(position)
     return found
-
-
-def _name_key(name: str) -> str:
-    return fold(name.replace("_", " "))
 
 
 def _duplicate_error(name: str) -> InputError:

@@ -13,6 +13,7 @@ from fewlabels.core.arrays import UNLABELED, FloatArray, IntArray
 from fewlabels.core.known import PerClass, read_per_class
 from fewlabels.errors import InputError
 from fewlabels.estimators.cross_fitting import plain_features
+from fewlabels.estimators.parameters import check_number
 
 __all__ = ["hide_labels"]
 
@@ -57,8 +58,7 @@ def hide_labels(
         raise InputError(f"y must hold one label for each row, but has shape {np.shape(y)}.")
     column = y if isinstance(y, pd.Series) else pd.Series(y if hasattr(y, "shape") else list(y))
     codes, classes = pd.factorize(column.to_numpy(), sort=True)
-    if not 0 < ratio < np.inf:
-        raise InputError(f"ratio must be a number above 0, not {ratio!r}.")
+    check_number("ratio", ratio, positive=True)
 
     chance = np.ones(len(codes))
     if by_class is not None:

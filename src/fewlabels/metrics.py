@@ -12,7 +12,9 @@ from fewlabels.core.arrays import UNLABELED, FloatArray, IntArray, class_counts,
 from fewlabels.core.known import PerClass, known_mechanism, read_shares
 from fewlabels.core.mechanism import Mechanism
 from fewlabels.errors import InputError
+from fewlabels.estimators.few_labels import FewLabelsClassifier
 from fewlabels.estimators.learners import take_rows
+from fewlabels.estimators.parameters import check_choice
 from fewlabels.evaluation.bootstrap import Bootstrap
 from fewlabels.evaluation.population import evaluate_population
 from fewlabels.evaluation.probabilities import read_proba
@@ -123,8 +125,7 @@ def population_scorer(
     >>> bool(cross_val_score(model, X, y, cv=LabeledKFold(3), scoring=scorer).mean() > 0.9)
     True
     """
-    if metric not in (metrics := _OF_PREDICTIONS + _OF_PROBABILITIES):
-        raise InputError(f"metric must be one of {metrics}, not {metric!r}.")
+    check_choice("metric", metric, _OF_PREDICTIONS + _OF_PROBABILITIES)
     labels = read_labels(y, unlabeled)
     codes, classes = labels.codes, labels.classes
     check_consistent_length(X, codes)
@@ -240,7 +241,5 @@ def _positive_class(pos_label: Label | None, classes: NDArray[Any]) -> int | Non
 
 
 def _find_mechanism(X: Any, y: ArrayLike, unlabeled: Any, random_state: Seed) -> Mechanism:
-    from fewlabels.estimators.few_labels import FewLabelsClassifier
-
     model = FewLabelsClassifier(unlabeled=unlabeled, random_state=random_state).fit(X, y)
     return model.mechanism_

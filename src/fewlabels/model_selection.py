@@ -1,7 +1,6 @@
 """Cross-validation when most rows have no label."""
 
 from collections.abc import Iterator
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from sklearn.utils import check_consistent_length
 from fewlabels.core.arrays import UNLABELED, IntArray
 from fewlabels.core.folds import deal_folds
 from fewlabels.errors import InputError
+from fewlabels.estimators.parameters import check_count
 from fewlabels.evaluation.seeding import Seed, make_rng
 from fewlabels.tables.labels import read_labels
 
@@ -36,8 +36,7 @@ class LabeledKFold(BaseCrossValidator):
     """
 
     def __init__(self, n_splits: int = 5, *, unlabeled: Any = None, random_state: Seed = 0) -> None:
-        if not isinstance(n_splits, Integral) or n_splits < 2:
-            raise InputError(f"n_splits must be a whole number, 2 or more, not {n_splits!r}.")
+        check_count("n_splits", n_splits, least=2)
         self.n_splits = n_splits
         self.unlabeled = unlabeled
         self.random_state = random_state

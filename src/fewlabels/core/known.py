@@ -63,7 +63,8 @@ def known_mechanism(
         _check_room(shares, counts, n_rows, classes)
         return mechanism_from_shares(counts, n_rows, shares)
     if propensity is not None:
-        return _from_propensity(read_propensity(propensity, classes), counts, n_rows)
+        given = read_propensity(propensity, classes)
+        return replace(_from_propensity(given, counts, n_rows), given_propensity=given)
     return None
 
 

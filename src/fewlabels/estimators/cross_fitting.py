@@ -9,11 +9,9 @@ from fewlabels.core.arrays import UNLABELED, BoolArray, FloatArray, IntArray, on
 from fewlabels.core.credal import precise
 from fewlabels.core.folds import NEVER_HELD_OUT, deal_folds
 from fewlabels.core.scaling import fit_scaling
-from fewlabels.estimators.learners import fit_learner, take_rows
+from fewlabels.estimators.learners import fit_learner, score_all, take_rows
 from fewlabels.estimators.training import Scorer
 from fewlabels.tables.schema import learn_schema
-
-BATCH_ROWS = 16_384
 
 
 def deal_all_rows(codes: IntArray, n_folds: int, rng: np.random.Generator) -> IntArray:
@@ -39,9 +37,8 @@ def fit_on_labels(
 
 
 def score_rows(model: Scorer, rows: Any, positions: IntArray) -> FloatArray:
-    """(positions, K) probabilities, a batch at a time."""
-    batches = np.split(positions, range(BATCH_ROWS, len(positions), BATCH_ROWS))
-    return np.concatenate([model.predict_proba(take_rows(rows, batch)) for batch in batches])
+    """(positions, K) probabilities."""
+    return score_all(model, take_rows(rows, positions))
 
 
 def score_held_out(models: Sequence[Scorer], rows: Any, folds: IntArray) -> FloatArray:

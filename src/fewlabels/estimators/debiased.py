@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from numbers import Integral, Real
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -11,7 +10,6 @@ import numpy as np
 from fewlabels.core.arrays import FloatArray, class_counts
 from fewlabels.core.known import PerClass, random_mechanism
 from fewlabels.core.mechanism import Mechanism
-from fewlabels.core.network import NetworkSettings
 from fewlabels.core.poster import poster_mechanism
 from fewlabels.core.randomness import randomness_p_value
 from fewlabels.core.risk import LossName
@@ -26,13 +24,14 @@ from fewlabels.estimators.cross_fitting import (
 from fewlabels.estimators.debiasing import Descent
 from fewlabels.estimators.learners import check_learner
 from fewlabels.estimators.mechanism import METHODS
+from fewlabels.estimators.network import CredalNetworkClassifier, network_settings
+from fewlabels.estimators.parameters import check_choice, check_count, check_number
 from fewlabels.estimators.training import Learned, Training
 from fewlabels.evaluation.seeding import Seed
 
 logger = logging.getLogger(__name__)
 
 N_FOLDS = 5
-NETWORK = NetworkSettings(steps=300, noise=0.3, swap=0.1, weight_decay=3e-3)
 
 
 class DebiasedClassifier(PartlyLabeledClassifier):
@@ -45,10 +44,12 @@ class DebiasedClassifier(PartlyLabeledClassifier):
     Parameters
     ----------
     estimator : a classifier that takes `sample_weight`, or a Pipeline that ends in one. It is
-        cloned, and gets the rows of X untouched. None is the built-in network.
+        cloned, and gets the rows of X untouched. None is the built-in network, which a
+        `CredalNetworkClassifier` given here sets up.
     mechanism : "auto", "likelihood" or "moments", as in `estimate_mechanism`; "random" for equal
         propensities; or K known propensities.
-    unlabeled_loss : "pseudo_labels", "entropy" or "credal".
+    unlabeled_loss : "credal", the distance from the Venn-Abers intervals of a plain fit;
+        "pseudo_labels", as in the poster; or "entropy".
     unlabeled_weight : the poster's lambda. 0 leaves the labelled rows alone.
     threshold : a pseudo-label counts if its probability is above this.
     risk : "debiased", or "classical", which takes nothing off.
@@ -74,13 +75,15 @@ class DebiasedClassifier(PartlyLabeledClassifier):
     [0.8, 0.2]
     """
 
+    _keeps_scores = True
+
     def __init__(
         self,
         estimator: Any = None,
         mechanism: str | PerClass = "auto",
         *,
-        unlabeled_loss: LossName = "pseudo_labels",
-        unlabeled_weight: float = 0.5,
+        unlabeled_loss: LossName = "credal",
+        unlabeled_weight: float = 1.0,
         threshold: float = 0.95,
         risk: Literal["debiased", "classical"] = "debiased",
         n_rounds: int = 2,
@@ -105,6 +108,10 @@ class DebiasedClassifier(PartlyLabeledClassifier):
         self.column_kinds = column_kinds
         self.random_state = random_state
 
+    def _passes_rows_untouched(self) -> bool:
+        built_in = isinstance(self.estimator, CredalNetworkClassifier) and self.estimator.encode
+        return not (self.estimator is None or built_in)
+
     def _known_propensity(self) -> PerClass | None:
         if isinstance(self.mechanism, str):
             return self.propensity
@@ -114,7 +121,10 @@ class DebiasedClassifier(PartlyLabeledClassifier):
 
     def _learn(self, training: Training) -> Learned:
         self._check_settings()
-        learner = NETWORK if self.estimator is None else self.estimator
+        learner = self.estimator
+        if not self._passes_rows_untouched():
+            network = learner or CredalNetworkClassifier()
+            learner = network_settings(network, int(training.labeled.sum()), training.n_classes)
         check_learner(learner)
         rows, codes, rng = training.rows, training.codes, training.rng
         # Unlabelled rows are held out too. Otherwise their own pseudo-labels would sharpen their
@@ -168,18 +178,11 @@ class DebiasedClassifier(PartlyLabeledClassifier):
         return 0 if nothing_to_add and np.allclose(weights, weights[0]) else self.n_rounds
 
     def _check_settings(self) -> None:
-        choices = {"unlabeled_loss": get_args(LossName), "risk": ("debiased", "classical")}
         if isinstance(self.mechanism, str):
-            choices["mechanism"] = (*METHODS, "random")
-        for name, allowed in choices.items():
-            if getattr(self, name) not in allowed:
-                raise InputError(f"{name} must be one of {allowed}, not {getattr(self, name)!r}.")
-        ranges = [
-            ("unlabeled_weight", Real, 0, np.inf, "a number, 0 or more"),
-            ("threshold", Real, 0, 1, "a probability below 1"),
-            ("n_rounds", Integral, 1, np.inf, "a whole number, 1 or more"),
-        ]
-        for name, kind, least, beyond, wanted in ranges:
-            value = getattr(self, name)
-            if not (isinstance(value, kind) and least <= value < beyond):
-                raise InputError(f"{name} must be {wanted}, not {value!r}.")
+            check_choice("mechanism", self.mechanism, (*METHODS, "random"))
+        check_choice("unlabeled_loss", self.unlabeled_loss, get_args(LossName))
+        check_choice("risk", self.risk, ("debiased", "classical"))
+        check_count("n_rounds", self.n_rounds)
+        check_number("unlabeled_weight", self.unlabeled_weight)
+        if check_number("threshold", self.threshold) >= 1:
+            raise InputError(f"threshold must be a probability below 1, not {self.threshold!r}.")

@@ -84,7 +84,7 @@ def likelihood_ratio_test(
     labeled = np.not_equal(codes, UNLABELED)
     if estimator is None:
         rows = plain_features(rows, labeled)
-        estimator = LogisticRegression(C=0.3, tol=1e-3, max_iter=1000)
+        estimator = LogisticRegression(C=0.2, tol=1e-3, max_iter=1000)
 
     folds = deal_all_rows(codes, N_FOLDS, rng)
     models = [

@@ -11,7 +11,7 @@ from fewlabels.core.known import PerClass, known_mechanism
 from fewlabels.core.mechanism import Mechanism
 from fewlabels.core.poster import poster_mechanism
 from fewlabels.core.randomness import randomness_p_value
-from fewlabels.errors import InputError
+from fewlabels.estimators.parameters import check_choice
 from fewlabels.evaluation.probabilities import read_proba
 from fewlabels.evaluation.seeding import Seed, make_rng
 from fewlabels.tables.labels import read_labels
@@ -59,8 +59,7 @@ def estimate_mechanism(
     >>> estimate_mechanism(proba, y, "likelihood").class_shares.round(2).tolist()
     [0.8, 0.2]
     """
-    if method not in METHODS:
-        raise InputError(f"method must be one of {METHODS}, not {method!r}.")
+    check_choice("method", method, METHODS)
     labels = read_labels(y, unlabeled)
     codes, classes = labels.codes, labels.classes
     scores = read_proba(proba, len(codes), classes)

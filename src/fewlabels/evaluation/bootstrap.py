@@ -78,8 +78,13 @@ class Bootstrap:
         self, draws: FloatArray, grain: FloatArray | float, bad: float = 0, good: float = 1
     ) -> FloatArray:
         """Add half an imaginary row of each extreme value, so that no errors is not no doubt."""
-        bad_weight, good_weight = (grain * weight for weight in self._imaginary)
-        return (draws + bad_weight * bad + good_weight * good) / (1 + bad_weight + good_weight)
+        n_rows = 1 / np.maximum(grain, TINY)
+        real = self.rng.standard_gamma(n_rows, np.broadcast_shapes(n_rows.shape, (N_DRAWS + 1,)))
+        bad_weight, good_weight = (weight / real for weight in self._imaginary)
+        mean: FloatArray = (draws + bad_weight * bad + good_weight * good) / (
+            1 + bad_weight + good_weight
+        )
+        return mean
 
     def proportion(
         self, hits: FloatArray, misses: FloatArray, hit_grain: FloatArray, miss_grain: FloatArray

@@ -67,9 +67,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     adult = pd.read_csv(parser.parse_args().data / "tabular/adult.csv.gz").drop(columns="target")
-    print(
-        f"{'ms':<22}{'fit':>8}{'fit as text':>14}{'scikit-learn':>14}{'one row':>10}{'scikit-learn':>14}"
-    )
+    print(f"{'ms':<22}{'fit':>8}{'fit as text':>14}{'peer':>14}{'one row':>10}{'peer':>14}")
     measure("4,000 x 60 mixed", mixed_table(), 5)
     measure("Adult, 1,000,000 rows", adult.sample(1_000_000, replace=True, random_state=0), 1)
 

@@ -44,7 +44,7 @@ def test_the_quick_path_for_arrays_equals_cell_by_cell(dtype):
     before = X.copy()
     model, encoder, features = fit(X)
     for form in (X, X.astype(str), pd.DataFrame(X), X.tolist(), sparse.csr_array(X)):
-        np.testing.assert_array_equal(next(encoder.batches(model, form, 100)), features)
+        np.testing.assert_array_equal(np.vstack(list(encoder.batches(model, form, 30))), features)
     np.testing.assert_array_equal(X, before)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from fewlabels.core.arrays import BoolArray, FloatArray, require
 from fewlabels.core.scaling import Scaling, fit_scaling
@@ -45,6 +46,12 @@ class Encoder:
             if len(shape) == 2 and not hasattr(X, "columns"):
                 _check_width(estimator, shape[1])
             yield X
+            return
+        if sparse.issparse(X) and X.shape[0] > size:
+            # The schema may want dense rows, and all of them at once might not fit in memory.
+            matrix = sparse.csr_array(X)
+            for start in range(0, X.shape[0], size):
+                yield from self.batches(estimator, matrix[start : start + size], size)
             return
         table = TableView(X)
         if not self.schema.matches_by_name(table):

@@ -33,7 +33,7 @@ _DOUBTFUL_WORDS = (
 _PRINTED_MISSING = frozenset({"nan", "<NA>"})
 """What `astype(str)` makes of a missing value."""
 
-_NUMBER = re.compile(r"[+-]?\d*[.,]?\d+(?:e[+-]?\d+)?|[+-]?inf(?:inity)?")
+_NUMBER = re.compile(r"[+-]?(?:\d*[.,])?\d+(?:e[+-]?\d+)?|[+-]?inf(?:inity)?")
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _TRAILING_ZEROS = re.compile(r"(-?\d+)(?:\.0+|,00?)|(-?\d+\.\d*[1-9])0+")
 

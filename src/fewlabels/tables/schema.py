@@ -251,7 +251,7 @@ def learn_and_read(
         if kinds:
             raise InputError("A wide sparse matrix is read as numbers. Leave out column_kinds.")
         block = learn_sparse(table.as_sparse(), sorted(ignored))
-        dropped = tuple(LeftOut(table.names[position], IGNORED) for position in sorted(ignored))
+        dropped = tuple(LeftOut(f"x{position}", IGNORED) for position in sorted(ignored))
         schema = Schema((block,), dropped, (0,), table.n_columns, named=False)
         return schema, schema.read(table)
     if table.n_columns > MAX_COLUMNS:

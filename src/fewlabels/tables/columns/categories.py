@@ -15,7 +15,7 @@ MAX_LEVELS = 64
 """The commonest levels get an indicator each. A rarer or unseen one has none set."""
 
 _FEW_LEVELS = 10
-_NUMERAL = re.compile(r"(-?)0*(\d+)(?:\.0+|(\.\d*[1-9])0*)?")
+_NUMERAL = re.compile(r"(-?)0{0,40}(\d{1,40})(?:\.0+|(\.\d{0,40}[1-9])0*)?")
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,8 @@ from fewlabels.tables.columns.words import as_text, shown
 from fewlabels.tables.names import name_key, not_found
 
 MAX_CELL_LENGTH = 100_000
-DENSE_WIDTH = 256
-"""A sparse matrix up to this wide is an ordinary table. A wider one is reduced."""
+DENSE_WIDTH, DENSE_CELLS = 256, 10**8
+"""A sparse matrix within both is an ordinary table. A larger one is reduced."""
 
 _FEW_ROWS = 64
 
@@ -74,7 +74,8 @@ class TableView:
         elif X.dtype.kind == "c":
             raise _complex_error()
         elif sparse.issparse(X):
-            self._data = X.toarray() if self.n_columns <= DENSE_WIDTH else sparse.csr_array(X)
+            small = self.n_columns <= DENSE_WIDTH and self.n_rows * self.n_columns <= DENSE_CELLS
+            self._data = X.toarray() if small else sparse.csr_array(X)
         else:
             self._data = np.asarray(X)
         self.is_sparse: bool = sparse.issparse(self._data)
@@ -89,7 +90,9 @@ class TableView:
     def position(self, name: object) -> int:
         """Where a column is. Case and spacing count only if they tell two columns apart."""
         if self.labels is None and isinstance(name, int | np.integer):
-            name = f"x{name + self.n_columns if name < 0 else name}"
+            if not -self.n_columns <= name < self.n_columns:
+                raise InputError(f"X has no column {name}. Count from 0 to {self.n_columns - 1}.")
+            return int(name) % self.n_columns
         name = str(name)
         found = self._exact.get(name) or self._loose.get(name_key(name), [])
         if len(found) == 1:

@@ -79,7 +79,10 @@ def test_every_spelling_of_amounts_gives_the_amounts(cents, template, swapped):
     assert values(cells, "number") == amounts
 
 
-@given(st.lists(st.text("0123456789.,-+e _%", max_size=7), max_size=6))
+@given(
+    st.lists(st.text("0123456789.,-+e _%", max_size=7), max_size=6)
+    | st.lists(st.from_regex(r"-?[0-9]{1,4},[0-9]{3}%?", fullmatch=True), max_size=4)
+)
 def test_the_quick_number_parser_equals_the_literal_one(texts):
     literal = NumberCells(np.full(len(texts), np.nan))
     for position, text in enumerate(texts):
@@ -88,6 +91,8 @@ def test_the_quick_number_parser_equals_the_literal_one(texts):
     read = ~np.isnan(literal.values)
     np.testing.assert_array_equal(quick.values[read], literal.values[read])
     assert set(quick.strays) <= set(literal.strays)
+    if not quick.votes:
+        assert {mark: sorted(cells) for mark, cells in quick.doubtful.items()} == literal.doubtful
 
 
 def test_other_columns_settle_a_doubtful_mark():

@@ -14,7 +14,8 @@ from fewlabels.tables.columns.view import TableView
 from fewlabels.tables.schema import Rows, Schema, learn_and_read, width_error
 
 _SCALING_ROWS = 50_000
-_CHUNK_ROWS = 4096
+_CHUNK_CELLS = 2**16
+"""Numbers scaled at a time, few enough to stay in the cache."""
 _WIDEST_ASIDE = 1000
 """Beside the user's own estimator, a wider X is not worth encoding."""
 
@@ -63,9 +64,10 @@ class Encoder:
     def features(self, rows: Rows) -> FloatArray:
         """(n, d) float32."""
         features = np.zeros((len(rows), len(self.feature_columns)), dtype=np.float32)
-        for start in range(0, len(rows), _CHUNK_ROWS):
-            chunk = rows if len(rows) <= _CHUNK_ROWS else rows[start : start + _CHUNK_ROWS]
-            out = features[start : start + _CHUNK_ROWS]
+        step = _CHUNK_CELLS // max(16, rows.measures.shape[1]) + 1
+        for start in range(0, len(rows), step):
+            chunk = rows if len(rows) <= step else rows[start : start + step]
+            out = features[start : start + step]
             out[:, : len(self.scaling.numeric)] = self.scaling.transform(self.schema.imputed(chunk))
             self.schema.expand(chunk, out)
         return features

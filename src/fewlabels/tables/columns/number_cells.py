@@ -33,6 +33,7 @@ _SURE_DECIMAL = {
     mark: re.compile(rf"^-?(?:\d*[{mark}](?:\d\d?|\d{{4,}})|(?:0|\d{{4,}})[{mark}]\d{{3}})$", re.M)
     for mark in OTHER_MARK
 }
+_DOUBTFUL = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 _CLOCK = re.compile(CLOCK)
 _NO_GROUPS = str.maketrans("", "", ".,' ")
 _LONGEST = 64
@@ -71,21 +72,27 @@ def parse_numbers(texts: list[str], typed: dict[int, float]) -> NumberCells:
 
 
 def _parse_plain(texts: list[str]) -> NumberCells | None:
-    """The quick way, for a column with one mark that is surely decimal, or with none."""
+    """The quick way, for a column with at most one kind of mark."""
     joined = "\n".join(texts)
     marks = [mark for mark in OTHER_MARK if mark in joined]
-    # `float` would read the range 18_25 as 1825.
-    if len(marks) > 1 or "_" in joined or (marks and not _SURE_DECIMAL[marks[0]].search(joined)):
+    if len(marks) > 1 or "_" in joined:  # `float` would read the range 18_25 as 1825.
         return None
-    if marks == [","]:
-        texts = [text.replace(",", ".") for text in texts]
     values = []
-    for text in texts:
+    for text in [text.replace(",", ".") for text in texts] if marks == [","] else texts:
         try:
             values.append(float(text or "nan"))
         except ValueError:
             values.append(math.nan)
-    return NumberCells(np.array(values), votes=Counter(marks))
+    cells = NumberCells(np.array(values))
+    for mark in marks:
+        if _SURE_DECIMAL[mark].search(joined):
+            cells.votes[mark] = 1
+            continue
+        marked = [position for position, text in enumerate(texts) if mark in text]
+        if doubtful := [position for position in marked if _DOUBTFUL.fullmatch(texts[position])]:
+            cells.doubtful[mark] = doubtful
+        cells.values[np.setdiff1d(marked, doubtful).astype(int)] = math.nan
+    return cells
 
 
 def parse_cell(text: str, position: int, cells: NumberCells) -> None:

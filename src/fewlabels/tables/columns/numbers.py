@@ -99,7 +99,7 @@ def learn_numbers(
 
 def magnitude_of(values: FloatArray) -> float:
     """The mean log10 of the sizes of the values that are neither zero nor missing."""
-    sizes = np.abs(values[:: max(1, len(values) // 10_000)])
+    sizes = np.abs(values[:: max(1, len(values) // 500)])
     sizes = sizes[sizes > 0]
     return float(np.log10(sizes).mean()) if len(sizes) else 0.0
 

@@ -155,7 +155,12 @@ class TableView:
     def cells(self, position: int) -> Cells:
         """Any column as text."""
         column = self._column(position)
-        if column.dtype.kind in "mM":
+        if column.dtype.kind == "M" and isinstance(column, np.ndarray):
+            rows, stamps = pd.factorize(column)
+            texts = np.datetime_as_string(stamps, unit="s").tolist()
+            texts = [text.replace("T", " ").removesuffix(" 00:00:00") for text in texts]
+            return Cells(np.where(rows < 0, len(texts), rows), [*texts, ""], {})
+        if column.dtype.kind == "m":
             column = pd.array(column)  # NumPy would hand out nanoseconds as integers.
         rows, values = _factorize(column)
         typed = {}

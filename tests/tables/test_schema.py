@@ -134,6 +134,11 @@ def test_many_levels_give_a_bounded_width():
     assert "zoo" in column.levels
 
 
+def test_a_short_table_keeps_a_category_with_many_levels():
+    states = pd.DataFrame({"state": [f"S{number}" for number in random().integers(0, 50, 60)]})
+    assert learn_schema(states, np.ones(60, bool)).used[0].kind == "category"
+
+
 def test_text_components_separate_topics(table, schema):
     components = schema.encode(table)[:, np.array(schema.feature_columns) == "note"]
     similarity = components @ components[::2].mean(axis=0)

@@ -155,7 +155,9 @@ class ColumnLearner:
             if text := learn_text(self.name, levels[1:]):
                 return text, text.read(cells)
             return self._leave_out("no two of its texts share a word")
-        if self.kind is None and mostly_different:
+        # In a short table, a real category such as a state has many levels, but they recur.
+        recurring = n_levels <= MAX_LEVELS and np.sum(counts[1:] == 1) <= n_filled / 2
+        if self.kind is None and mostly_different and not recurring:
             by_name = left_out.named_as_id(self.name)
             return self._leave_out(left_out.IDENTIFIER if by_name else left_out.ALL_DIFFERENT)
         if self.kind is None and n_levels > MAX_LEVELS and left_out.named_as_id(self.name):

@@ -3,7 +3,7 @@ import pytest
 from simulated import simulate
 
 from fewlabels.core.arrays import class_counts, normalize
-from fewlabels.core.mixture import likeliest_shares
+from fewlabels.core.likeliest import likeliest_shares
 from fewlabels.core.poster import poster_mechanism
 
 METHODS = ["moments", "likelihood"]

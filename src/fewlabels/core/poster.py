@@ -10,8 +10,8 @@ from typing import Literal
 import numpy as np
 
 from fewlabels.core.arrays import UNLABELED, FloatArray, IntArray, class_counts, normalize
+from fewlabels.core.likeliest import likeliest_shares
 from fewlabels.core.mechanism import N_DRAWS, TAILS, Mechanism, MechanismKind, mechanism_from_shares
-from fewlabels.core.mixture import likeliest_shares
 from fewlabels.core.randomness import randomness_p_value, thin_unlabeled
 from fewlabels.core.shift import shift
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import chdtrc
 
-from fewlabels.core.arrays import TINY, UNLABELED, BoolArray, FloatArray, IntArray
+from fewlabels.core.arrays import TINY, UNLABELED, BoolArray, FloatArray, IntArray, row_sums
 from fewlabels.core.compiled import vectorized
 
 ENOUGH_UNLABELED = 20_000
@@ -12,9 +12,11 @@ ENOUGH_UNLABELED = 20_000
 
 MOST_PERMUTATIONS = 1999
 ENOUGH_EXCEEDANCES = 100
-PERMUTATIONS_AT_A_TIME = 200
-MANY_ROWS = 2000
-"""With this many rows on each side, the permutation distribution is taken as chi-squared."""
+PICKS_AT_A_TIME = 50_000
+
+NEARLY_GAUSSIAN = 0.025
+"""Permutations give the statistic a chi-squared law, with a variance that fourth moments raise.
+If they can raise it by no more than this share, that law is used as it stands."""
 
 
 def thin_unlabeled(
@@ -56,12 +58,13 @@ def randomness_p_value(
     if not whitened.shape[1]:
         return 1.0
     observed = float((whitened[chosen].sum(axis=0) ** 2).sum())
-    if picks.sum() >= MANY_ROWS:
+    fourth_moments = np.repeat(picks / sizes, sizes) @ row_sums(whitened**2)[:, 0] ** 2
+    if fourth_moments < NEARLY_GAUSSIAN * 2 * whitened.shape[1]:
         return float(chdtrc(whitened.shape[1], observed))
 
-    exceeds = np.empty(0, np.bool_)
+    exceeds, at_a_time = np.empty(0, np.bool_), PICKS_AT_A_TIME // int(picks.sum()) + 1
     while len(exceeds) < MOST_PERMUTATIONS:
-        distances = np.empty(min(PERMUTATIONS_AT_A_TIME, MOST_PERMUTATIONS - len(exceeds)))
+        distances = np.empty(min(at_a_time, MOST_PERMUTATIONS - len(exceeds)))
         luck = rng.random((len(distances), picks.sum()))
         _permuted_distances(whitened, sizes, picks, luck, np.arange(len(rows)), distances)
         exceeds = np.append(exceeds, distances >= observed - 1e-9)  # ties count

@@ -14,11 +14,11 @@ class AucTerms:
 
     Attributes
     ----------
-    by_shares : (draws,) the AUC under each draw of the class shares.
-    influence : (m,) what each row adds through its class's mean; those means are 0.
+    by_class : (K, draws) each class's AUC under each draw of the class shares.
+    influence : (m,) what each row adds to the sum of those, through its class's mean, which is 0.
     """
 
-    by_shares: FloatArray
+    by_class: FloatArray
     influence: FloatArray
 
 
@@ -28,7 +28,7 @@ def auc_terms(proba: FloatArray, codes: IntArray, bootstrap: Bootstrap) -> AucTe
     present = np.flatnonzero(bootstrap.present)
     influence = np.zeros(len(codes))
     if len(present) < 2:
-        return AucTerms(np.full(shares.shape[1], np.nan), influence)
+        return AucTerms(np.full(shares.shape, np.nan), influence)
     rest = np.maximum(1 - shares, TINY)
     pairwise = np.zeros((n_classes, n_classes))
     # Two classes have one AUC. The rounding of 1 - p must not break or make ties in it.
@@ -43,7 +43,10 @@ def auc_terms(proba: FloatArray, codes: IntArray, bootstrap: Bootstrap) -> AucTe
             own, _weight_below(rank, others), beaten * shares[codes, 0] / rest[k, 0]
         )
     influence -= np.bincount(codes, bootstrap.within * influence)[codes]
-    return AucTerms((pairwise @ shares / rest).sum(axis=0) / len(judged), influence / len(judged))
+    by_class = pairwise @ shares / rest
+    if n_classes == 2:
+        return AucTerms(by_class[[1, 1]], 2 * influence)
+    return AucTerms(by_class, influence)
 
 
 def _weight_below(rank: IntArray, weights: FloatArray) -> FloatArray:

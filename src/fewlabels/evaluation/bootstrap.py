@@ -50,7 +50,11 @@ class Bootstrap:
         drawn = np.maximum(np.vstack([shares, spread]).T, TINY) * self.present[:, None]
         self.shares = drawn / drawn.sum(axis=0)
         self.weights = self.within * self.shares[codes, 0]
-        self._imaginary = [np.append(0, rng.permutation(IMAGINARY_WEIGHTS)) for _ in range(2)]
+        self._imaginary = np.array(
+            [np.append(0, rng.permutation(IMAGINARY_WEIGHTS)) for _ in (0, 1)]
+        )
+        effective_rows = 1 / np.where(self.present, self.class_grain, 1)
+        self._real = rng.standard_gamma(effective_rows[:, None], self.shares.shape)
 
     def class_means(self, k: int, values: FloatArray) -> FloatArray:
         """(q, draws) means over class k of `values`, which is (its rows, q)."""
@@ -69,22 +73,30 @@ class Bootstrap:
             totals += weights.sum(axis=0)
         return sums / totals
 
-    def grain(self, shares: FloatArray) -> FloatArray:
-        """The share of the population that a typical row stands for, given (K, ...) shares."""
-        grain: FloatArray = self.class_grain @ shares**2
-        return grain
+    def rate(self, draws: FloatArray, k: int | slice) -> FloatArray:
+        """Rates within class k, each with half an imaginary hit and half an imaginary miss."""
+        miss, hit = (weight / self._real[k] for weight in self._imaginary)
+        rates: FloatArray = (draws + hit) / (1 + hit + miss)
+        return rates
 
-    def mean(
-        self, draws: FloatArray, grain: FloatArray | float, bad: float = 0, good: float = 1
+    def average(
+        self, draws: FloatArray, shares: FloatArray, bad: FloatArray, good: FloatArray
     ) -> FloatArray:
-        """Add half an imaginary row of each extreme value, so that no errors is not no doubt."""
-        n_rows = 1 / np.maximum(grain, TINY)
-        real = self.rng.standard_gamma(n_rows, np.broadcast_shapes(n_rows.shape, (N_DRAWS + 1,)))
-        bad_weight, good_weight = (weight / real for weight in self._imaginary)
-        mean: FloatArray = (draws + bad_weight * bad + good_weight * good) / (
-            1 + bad_weight + good_weight
-        )
-        return mean
+        """(q, draws) from (q, K, draws) class means, mixed by (K, draws) `shares`.
+
+        So that no errors seen is not no doubt, half an imaginary row of each (q,) extreme value
+        is added. That half is split among the classes as the variance is, and so does not grow
+        with their number.
+        """
+        variance = self.class_grain * (shares**2).mean(axis=1)
+        portion = (0.5 * variance / variance.sum())[:, None]
+        gammas = self.rng.standard_gamma(portion, (2, *self._real.shape))
+        totals = np.maximum(gammas.sum(axis=1, keepdims=True), 1e-300)
+        bad_weight, good_weight = gammas / totals * self._imaginary[:, None] / self._real
+        mix = shares / (1 + bad_weight + good_weight)
+        mixed: FloatArray = np.einsum("qkd,kd->qd", draws, mix)
+        mixed += np.outer(bad, (mix * bad_weight).sum(axis=0))
+        return mixed + np.outer(good, (mix * good_weight).sum(axis=0))
 
     def proportion(
         self, hits: FloatArray, misses: FloatArray, hit_grain: FloatArray, miss_grain: FloatArray

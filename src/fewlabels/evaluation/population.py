@@ -26,38 +26,39 @@ def evaluate_population(
         [auc.influence, gained, *(loss.observed for loss in losses), bins.hits, bins.misses]
     )
 
-    means = np.zeros((values.shape[1], shares.shape[1]))
     recall, false_alarms = np.zeros_like(shares), np.zeros_like(shares)
+    class_means = np.zeros((4, *shares.shape))
+    binned = np.zeros((values.shape[1] - 4, shares.shape[1]))
     confusion = np.zeros((n_classes, n_classes, 3))
-    auc_draws = auc.by_shares.copy()
     for k in np.flatnonzero(bootstrap.present).tolist():
         rows = bootstrap.members[k]
         # The last of these is a class never predicted here: one column serves all such cells.
         seen = np.append(np.flatnonzero(np.bincount(predicted[rows])), n_classes)
         drawn = bootstrap.class_means(k, np.hstack([predicted[rows, None] == seen, values[rows]]))
         rates, rest = drawn[: len(seen)], drawn[len(seen) :]
-        cells = summarize_draws(shares[k] * bootstrap.mean(rates, bootstrap.class_grain[k]))
+        cells = summarize_draws(shares[k] * bootstrap.rate(rates, k))
         confusion[k] = cells[-1]
         confusion[k, seen[:-1]] = cells[:-1]
         recall[k] = (seen == k) @ rates
         false_alarms[seen[:-1]] += shares[k] * rates[:-1] * (seen[:-1, None] != k)
-        auc_draws += rest[0]
-        means += shares[k] * rest
+        class_means[:, k] = rest[:4]
+        binned += shares[k] * rest[4:]
 
-    grain, even = bootstrap.grain(shares), bootstrap.present / bootstrap.present.sum()
-    # An imaginary error ranks like a coin toss. It moves the AUC of its own and of one other class.
-    auc_draws = bootstrap.mean(auc_draws, 2 * bootstrap.grain(even), bad=0.5)
-    overall = [
-        bootstrap.mean((shares * recall).sum(axis=0), grain).clip(0, 1),
-        bootstrap.mean(even @ recall, bootstrap.grain(even)).clip(0, 1),
-        bootstrap.mean(means[2], grain, losses[0].if_wrong, losses[0].if_right),
-        bootstrap.mean(means[3], grain, losses[1].if_wrong, losses[1].if_right),
-        auc_draws.clip(0, 1),
-        bootstrap.mean(means[1], grain, bad=-1),
-    ]
-    accuracy, balanced_accuracy, log_loss, brier, area, gain = estimates(np.array(overall))
-    class_grain = bootstrap.class_grain[:, None]
-    row_share = shares * class_grain
+    if_wrong, if_right = np.array([(0, 1), (-1, 1), *(loss.expected for loss in losses)]).T
+    by_share = bootstrap.average(np.stack([recall, *class_means[1:]]), shares, if_wrong, if_right)
+    by_share[0] = by_share[0].clip(0, 1)
+    accuracy, gain, log_loss, brier = estimates(by_share)
+    # An imaginary error ranks like a coin toss.
+    even = bootstrap.present[:, None] / bootstrap.present.sum()
+    evenly = bootstrap.average(
+        np.stack([recall, auc.by_class + class_means[0] / 2]), even, np.array([0, 0.5]), np.ones(2)
+    )
+    # Each class's rows move the AUC twice: as that class, and among the rest for the others.
+    evenly[1] = 2 * evenly[1] - (even * auc.by_class).sum(axis=0)
+    balanced_accuracy, area = estimates(evenly.clip(0, 1))
+
+    row_share = shares * bootstrap.class_grain[:, None]
+    grain = (shares * row_share).sum(axis=0)
     other_row_share = (grain - shares * row_share).clip(0) / np.maximum(1 - shares, TINY)
     precision = bootstrap.proportion(shares * recall, false_alarms, row_share, other_row_share)
     return Evaluation(
@@ -67,10 +68,10 @@ def evaluate_population(
         brier=brier,
         auc=area,
         precision=estimates(precision),
-        recall=estimates(bootstrap.mean(recall, class_grain).clip(0, 1)),
+        recall=estimates(bootstrap.rate(recall, slice(None)).clip(0, 1)),
         confusion=confusion[..., 0].copy(),
         confusion_interval=confusion[..., 1:].copy(),
-        reliability=bins.curve(means[4:], row_share, grain),
+        reliability=bins.curve(binned, row_share, grain),
         unlabeled_gain=None if baseline is None else gain,
     )
 
@@ -82,15 +83,14 @@ def _squared_errors(proba: FloatArray) -> FloatArray:
 
 
 class _Loss:
-    """A loss on each row, and what the model itself expects a right and a wrong row to cost."""
+    """A loss on each row, and what the model itself expects a wrong and a right row to cost."""
 
     def __init__(self, table: FloatArray, proba: FloatArray, codes: IntArray) -> None:
         rows, predicted = np.arange(len(codes)), proba.argmax(axis=1)
         doubt = np.maximum(proba, TINY)
         doubt[rows, predicted] = 0
         self.observed = table[rows, codes]
-        self.if_right = float(table[rows, predicted].mean())
-        self.if_wrong = float(np.vdot(doubt, table) / doubt.sum())
+        self.expected = (np.vdot(doubt, table) / doubt.sum(), table[rows, predicted].mean())
 
 
 class _Bins:

@@ -1,0 +1,69 @@
+"""The class shares under which some rows' scores are likeliest."""
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.optimize import nnls
+
+from fewlabels.core.arrays import TINY, BoolArray, FloatArray, normalize
+
+BLOCK_ROWS = 4096
+ROUGH_ROWS = 20_000
+MOST_STEPS = 100
+TOLERANCE = 1e-7
+
+
+def likeliest_shares(scores: FloatArray, used: BoolArray, prior: FloatArray) -> FloatArray:
+    """(K,) shares q that maximise the sum of `log(scores @ (q / prior))` over the `used` rows.
+
+    This is the fixed point of EM, "shift the scores to q, and let q be their mean". EM crawls
+    where classes overlap, so each step here is Newton's, kept non-negative. Many rows are
+    solved roughly on a sample first, which leaves two or three passes over all of them.
+    """
+    shares = prior
+    stride = np.count_nonzero(used) // ROUGH_ROWS
+    if stride >= 4:
+        sample = scores[np.flatnonzero(used)[::stride]]
+        shares = likeliest_shares(sample, np.ones(len(sample), np.bool_), prior)
+        shares = 0.999 * shares + 0.001 * prior
+    value, slope, curvature = _expand(scores, used, prior, shares)
+    for _ in range(MOST_STEPS):
+        step = _newton_target(shares, slope, curvature) - shares
+        promised = float(step @ slope)
+        if promised < TOLERANCE:
+            return normalize(shares + step)
+        # Never all the way: at a share of 0, a row sure of that class has no likelihood.
+        for length in 0.999 * 0.5 ** np.arange(30):
+            trial = _expand(scores, used, prior, shares + length * step)
+            if trial[0] >= value + 0.1 * length * promised:
+                break
+        shares = shares + length * step
+        value, slope, curvature = trial
+    return normalize(shares)
+
+
+def _expand(
+    scores: FloatArray, used: BoolArray, prior: FloatArray, shares: FloatArray
+) -> tuple[float, FloatArray, FloatArray]:
+    """Value, slope and negated curvature of the mean log-likelihood less `shares.sum()`.
+
+    That penalty makes the best shares sum to 1, so only their signs need a constraint.
+    """
+    value, slope, curvature = 0.0, np.zeros(len(prior)), np.zeros((len(prior), len(prior)))
+    for start in range(0, len(scores), BLOCK_ROWS):
+        block, counted = scores[start : start + BLOCK_ROWS], used[start : start + BLOCK_ROWS] * 1.0
+        likelihood = np.maximum(block @ (shares / prior), TINY)
+        ratios = block * (counted / likelihood)[:, None]
+        value += np.log(likelihood) @ counted
+        slope += counted @ ratios
+        curvature += ratios.T @ ratios
+    n_used = np.count_nonzero(used)
+    curvature /= np.outer(prior, prior) * n_used
+    return float(value / n_used - shares.sum()), slope / (prior * n_used) - 1, curvature
+
+
+def _newton_target(shares: FloatArray, slope: FloatArray, curvature: FloatArray) -> FloatArray:
+    # The damping leaves the shares where they are along any direction the scores cannot see.
+    root = np.linalg.cholesky(curvature + np.diag(1e-9 * (1 + curvature.diagonal())))
+    aim = root.T @ shares + solve_triangular(root, slope, lower=True)
+    target: FloatArray = nnls(root.T, aim, maxiter=30 * len(shares))[0]
+    return target

@@ -7,13 +7,26 @@ from typing import Literal
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from fewlabels.core.arrays import FloatArray, IntArray, one_hot, require, softmax
-from fewlabels.core.network_kernels import Batch, Layers, Optimizer, Perturbation, descend
-from fewlabels.core.shift import shift
+from fewlabels.core.arrays import FloatArray, IntArray, one_hot, require
+from fewlabels.core.network_kernels import (
+    Batch,
+    Examples,
+    Layers,
+    Optimizer,
+    State,
+    descend,
+    descend_narrow,
+)
 from fewlabels.errors import InputError
 
 PATTERNS = 1024
-"""Distinct patterns of noise, and of swapped or dropped cells, in one training."""
+"""Rows of noise made for one training, so that perturbing a row costs one draw and not d."""
+
+NARROW = 12
+"""Up to this many hidden units, plain loops beat BLAS."""
+
+STRIDE = 32
+"""The features that one pass of a vectorised loop takes. The rest go one by one."""
 
 VISITS_AT_A_TIME = 2**17
 """Rows drawn for one call of the compiled loop: bounds memory, and lets Ctrl-C through."""
@@ -43,12 +56,18 @@ class Network:
 
     def predict_proba(self, features: FloatArray) -> FloatArray:
         """(n, K) from (n, d) features."""
-        hidden = features @ self.hidden_weights.T
-        hidden += self.hidden_bias
+        return np.ascontiguousarray(self.predict_columns(features, 1.0).T)
+
+    def predict_columns(self, features: FloatArray, factors: FloatArray | float) -> FloatArray:
+        """(K, n) probabilities, shifted by (K, 1) factors. NumPy is fastest along a long axis."""
+        hidden = self.hidden_weights @ features.T
+        hidden += self.hidden_bias[:, None]
         np.maximum(hidden, 0, out=hidden)
-        # Classes first: NumPy reduces along a long axis much faster than along a short one.
-        logits = (self.output_weights @ hidden.T).astype(np.float64) + self.output_bias[:, None]
-        return np.ascontiguousarray(softmax(logits.T))
+        logits = np.add(self.output_weights @ hidden, self.output_bias[:, None], dtype=np.float64)
+        logits -= logits.max(axis=0)
+        proba: FloatArray = np.exp(logits, out=logits) * factors
+        proba /= proba.sum(axis=0)
+        return proba
 
 
 @dataclass(frozen=True)
@@ -62,6 +81,7 @@ class NetworkEnsemble:
         shapes = {(member.n_features, member.n_classes) for member in self.members}
         require(len(shapes) == 1, "network ensemble")
         require(self.class_weights.shape == (len(self.members), self.n_classes), "network ensemble")
+        require(self.class_weights.min() > 0, "network ensemble")
 
     @property
     def n_features(self) -> int:
@@ -73,15 +93,9 @@ class NetworkEnsemble:
 
     def predict_proba(self, features: FloatArray) -> FloatArray:
         """(n, K) from (n, d) features."""
-        return mean_shifted(
-            [each.predict_proba(features) for each in self.members], self.class_weights
-        )
-
-
-def mean_shifted(probas: list[FloatArray], class_weights: FloatArray) -> FloatArray:
-    """The mean of M arrays of (n, K) probabilities, each shifted by its row of (M, K) weights."""
-    mean: FloatArray = shift(np.stack(probas), class_weights[:, None]).mean(axis=0)
-    return mean
+        pairs = zip(self.members, self.class_weights[..., None], strict=True)
+        total = sum(member.predict_columns(features, factors) for member, factors in pairs)
+        return np.divide(np.transpose(total), len(self.members), order="C")
 
 
 @dataclass(frozen=True)
@@ -99,8 +113,6 @@ class NetworkSettings:
     class_noise : size of the noise that is shaped like the spread within classes: this times
         another row's offset from the mean of its class. Rows with vague labels show that spread
         too, which is how unlabelled rows tell the network what to ignore.
-    swap : chance that a feature takes its value from another row.
-    dropout : chance that a feature is set to 0; the others are scaled up to make up for it.
     """
 
     hidden_units: int = 64
@@ -113,12 +125,10 @@ class NetworkSettings:
     shuffle: bool = True
     noise: float = 0.0
     class_noise: float = 0.0
-    swap: float = 0.0
-    dropout: float = 0.0
 
     @property
     def perturbs(self) -> bool:
-        return any((self.noise, self.class_noise, self.swap, self.dropout))
+        return bool(self.noise or self.class_noise)
 
     def count_steps(self, n_rows: int) -> int:
         """The mini-batches in one training on this many rows."""
@@ -163,36 +173,27 @@ def train_network(
         start = initial_network(n_features, settings.hidden_units, n_classes, rng)
     require((start.n_features, start.n_classes) == (n_features, n_classes), "starting network")
 
-    parts = (start.hidden_weights, start.output_weights, start.hidden_bias, start.output_bias)
-    parameters = np.concatenate([part.ravel() for part in parts], dtype=np.float32)
-    gradient = np.zeros_like(parameters)
-    layers, slopes = _view_layers(parameters, start), _view_layers(gradient, start)
-    n_steps = settings.count_steps(n_rows)
-    n_moments = len(parameters) if settings.optimizer == "adam" else 0
-    optimizer = Optimizer(
-        float(settings.learning_rate),
-        float(settings.weight_decay),
-        start.hidden_weights.size + start.output_weights.size,
-        int(n_steps),
-        *np.zeros((2, n_moments), np.float32),
-    )
-    widths = (n_features, len(start.hidden_bias), n_classes, len(start.hidden_bias))
-    buffers = [np.empty((settings.batch_size, width), np.float32) for width in widths]
-    batch = Batch(*buffers, *np.empty((2, n_classes)))
-    pools = _draw_patterns(features, intervals, weights, settings, rng)
-    factors = np.sign(weights) if settings.shuffle else weights / np.abs(weights).mean()
-
-    for order, steps in _visits(weights, n_steps, settings, rng):
-        draws = np.empty((0, 3), np.int64)
-        if settings.perturbs:
-            draws = (rng.random((len(order), 3)) * (n_rows, PATTERNS, PATTERNS)).astype(np.int64)
-        descend(
-            *(features, intervals, factors, order, draws, pools),
-            *(parameters, layers, gradient, slopes, batch, optimizer, steps),
-        )
-    if not np.isfinite(parameters).all():
+    factors = np.sign(weights) if settings.shuffle else weights * (n_rows / np.abs(weights).sum())
+    narrow = n_classes == 2 and len(start.hidden_bias) <= NARROW
+    narrow = narrow and not settings.perturbs and weights.min() >= 0
+    if narrow and n_features % STRIDE > STRIDE // 3:
+        features = _widen(features, n_features + -n_features % STRIDE)
+    examples = Examples(features, intervals, factors)
+    state = _start_state(start, features.shape[1], settings.count_steps(n_rows), settings)
+    visits = _visits(weights, state.optimizer.n_steps, settings, rng)
+    if narrow:
+        for order, steps in visits:
+            descend_narrow(examples, order, steps, state, int(settings.batch_size))
+    else:
+        noise = _draw_noise(examples, settings, rng)
+        batch = _empty_batch(start, settings.batch_size)
+        for order, steps in visits:
+            patterns = rng.integers(len(noise), size=len(order))
+            descend(examples, order, steps, state, batch, noise, patterns)
+    if not np.isfinite(state.parameters).all():
         raise InputError("The network's training diverged: lower its learning_rate.")
-    return Network(**layers._asdict())
+    hidden_weights, output_weights, hidden_bias, output_bias = state.layers
+    return Network(hidden_weights[:, :n_features].copy(), hidden_bias, output_weights, output_bias)
 
 
 def initial_network(
@@ -211,37 +212,54 @@ def initial_network(
     )
 
 
-def _view_layers(flat: FloatArray, like: Network) -> Layers:
-    first = like.hidden_weights.size
-    second = first + like.output_weights.size
-    return Layers(
-        flat[:first].reshape(like.hidden_weights.shape),
-        flat[first:second].reshape(like.output_weights.shape),
-        flat[second : -like.n_classes],
-        flat[-like.n_classes :],
-    )
+def _start_state(start: Network, width: int, n_steps: int, settings: NetworkSettings) -> State:
+    hidden_weights = _widen(start.hidden_weights, width)
+    parts = (hidden_weights, start.output_weights, start.hidden_bias, start.output_bias)
+    parameters = np.concatenate([part.ravel() for part in parts], dtype=np.float32)
+    first, n_weights = hidden_weights.size, hidden_weights.size + start.output_weights.size
+
+    def view(flat: FloatArray) -> Layers:
+        return Layers(
+            flat[:first].reshape(hidden_weights.shape),
+            flat[first:n_weights].reshape(start.output_weights.shape),
+            flat[n_weights : -start.n_classes],
+            flat[-start.n_classes :],
+        )
+
+    gradient = np.zeros(len(parameters), np.float32)
+    moments = np.zeros((2, len(parameters) if settings.optimizer == "adam" else 0), np.float32)
+    rate, decay = float(settings.learning_rate), float(settings.weight_decay)
+    optimizer = Optimizer(rate, decay, n_weights, int(n_steps), moments[0], moments[1])
+    return State(parameters, view(parameters), gradient, view(gradient), optimizer)
 
 
-def _draw_patterns(
-    features: FloatArray,
-    intervals: FloatArray,
-    weights: FloatArray,
-    settings: NetworkSettings,
-    rng: np.random.Generator,
-) -> Perturbation:
-    n_features = features.shape[1]
+def _widen(matrix: FloatArray, width: int) -> FloatArray:
+    wide = np.zeros((len(matrix), width), np.float32)
+    wide[:, : matrix.shape[1]] = matrix
+    return wide
+
+
+def _empty_batch(network: Network, size: int) -> Batch:
+    units, n_classes = len(network.hidden_bias), network.n_classes
+    widths = (network.n_features, units, n_classes, units)
+    inputs, hidden, logits, errors = (np.empty((size, width), np.float32) for width in widths)
+    return Batch(inputs, hidden, logits, errors, np.empty(n_classes), np.empty(n_classes))
+
+
+def _draw_noise(
+    examples: Examples, settings: NetworkSettings, rng: np.random.Generator
+) -> FloatArray:
+    """(`PATTERNS`, d) offsets, or one row of zeros."""
+    features, intervals, weights = examples
     if not settings.perturbs:
-        return Perturbation(np.empty((0, 0), np.float32), *np.empty((2, 0), np.float32))
-    size = PATTERNS + n_features
-    swapped = rng.random(size) < settings.swap
-    scale = (rng.random(size) >= settings.dropout) / (1 - settings.dropout)
-    gaussian = settings.noise * rng.standard_normal(size, np.float32)
-    noise = sliding_window_view(gaussian, n_features)[:PATTERNS].astype(np.float32, order="C")
+        return np.zeros((1, features.shape[1]), np.float32)
+    gaussian = settings.noise * rng.standard_normal(PATTERNS + features.shape[1] - 1, np.float32)
+    noise = sliding_window_view(gaussian, features.shape[1]).astype(np.float32, order="C")
     if settings.class_noise:
         rows = rng.choice(np.flatnonzero(weights), PATTERNS)
         factors = settings.class_noise * rng.choice((-1, 1), (PATTERNS, 1))
         noise += factors.astype(np.float32) * _class_residuals(features[rows], intervals[rows])
-    return Perturbation(noise, *np.array([scale * ~swapped, scale * swapped], np.float32))
+    return noise
 
 
 def _class_residuals(features: FloatArray, intervals: FloatArray) -> FloatArray:

@@ -11,11 +11,17 @@ from fewlabels.core.arrays import TINY, FloatArray, IntArray
 from fewlabels.core.compiled import vectorized
 from fewlabels.core.credal import project_row
 
-BLAS_FROM = 12
-"""Layers with fewer units than this are faster in plain loops than through BLAS."""
-
 MEAN_MEMORY, SQUARE_MEMORY = 0.9, 0.99
-ZERO = np.float32(0)
+ZERO, ONE = np.float32(0), np.float32(1)
+
+LOWEST_LOGIT = np.float32(-25)
+"""Keeps denormal numbers, which are slow, out of the gradients."""
+
+
+class Examples(NamedTuple):
+    features: FloatArray
+    intervals: FloatArray
+    weights: FloatArray
 
 
 class Layers(NamedTuple):
@@ -36,17 +42,6 @@ class Batch(NamedTuple):
     target: FloatArray
 
 
-class Perturbation(NamedTuple):
-    """Random numbers made in advance, so that perturbing a row costs three draws and not d.
-
-    A row takes one row of `noise`, and one window of the factors `kept` and `swapped`.
-    """
-
-    noise: FloatArray
-    kept: FloatArray
-    swapped: FloatArray
-
-
 class Optimizer(NamedTuple):
     """Plain SGD if `means` is empty; else Adam, with a rate that falls to 0 at `n_steps`."""
 
@@ -58,41 +53,28 @@ class Optimizer(NamedTuple):
     squares: FloatArray
 
 
-@vectorized
-def _affine(inputs: FloatArray, weights: FloatArray, bias: FloatArray, out: FloatArray) -> None:
-    """out = inputs @ weights.T + bias."""
-    if len(weights) >= BLAS_FROM:
-        np.dot(inputs, weights.T, out)
-        for row in range(len(inputs)):
-            for unit in range(len(bias)):
-                out[row, unit] += bias[unit]
-        return
-    for row in range(len(inputs)):
-        for unit in range(len(weights)):
-            total = bias[unit]
-            for i in range(weights.shape[1]):
-                total += inputs[row, i] * weights[unit, i]
-            out[row, unit] = total
+class State(NamedTuple):
+    """`layers` views `parameters`, and `slopes` views `gradient`."""
+
+    parameters: FloatArray
+    layers: Layers
+    gradient: FloatArray
+    slopes: Layers
+    optimizer: Optimizer
 
 
 @vectorized
-def _affine_gradient(
-    inputs: FloatArray, errors: FloatArray, weights: FloatArray, bias: FloatArray
-) -> None:
-    """Add the gradient of a layer to `weights` and `bias`, which must hold zeros."""
-    if len(weights) >= BLAS_FROM:
-        np.dot(errors.T, inputs, weights)
-        for row in range(len(inputs)):
-            for unit in range(len(bias)):
-                bias[unit] += errors[row, unit]
-        return
-    for row in range(len(inputs)):
-        for unit in range(len(weights)):
-            error = errors[row, unit]
-            if error != 0:
-                bias[unit] += error
-                for i in range(weights.shape[1]):
-                    weights[unit, i] += error * inputs[row, i]
+def _add_bias(values: FloatArray, bias: FloatArray, floor: np.float32) -> None:
+    for row in range(len(values)):
+        for unit in range(len(bias)):
+            values[row, unit] = max(values[row, unit] + bias[unit], floor)
+
+
+@vectorized
+def _add_rows(values: FloatArray, totals: FloatArray) -> None:
+    for row in range(len(values)):
+        for unit in range(len(totals)):
+            totals[unit] += values[row, unit]
 
 
 @vectorized
@@ -111,8 +93,7 @@ def _logit_errors(
         for k in range(n_classes):
             top = max(top, logits[i, k])
         for k in range(n_classes):
-            # The floor keeps denormal numbers, which are slow, out of the gradients.
-            proba[k] = np.exp(max(logits[i, k] - top, np.float32(-25)))
+            proba[k] = np.exp(max(logits[i, k] - top, LOWEST_LOGIT))
             total += proba[k]
         inside, precise = True, True
         for k in range(n_classes):
@@ -159,59 +140,88 @@ def _update(parameters: FloatArray, gradient: FloatArray, optimizer: Optimizer, 
 
 
 @vectorized
-def _gather(
-    features: FloatArray, rows: IntArray, draws: IntArray, pools: Perturbation, inputs: FloatArray
-) -> None:
-    """Copy rows into the batch. `draws` is (rows, 3): a donor row and two patterns; or empty."""
-    for i in range(len(rows)):
-        row = rows[i]
-        if len(draws) == 0:
-            for j in range(features.shape[1]):
-                inputs[i, j] = features[row, j]
-            continue
-        donor, noise = draws[i, 0], pools.noise[draws[i, 1]]
-        kept, swapped = pools.kept[draws[i, 2] :], pools.swapped[draws[i, 2] :]
-        for j in range(features.shape[1]):
-            inputs[i, j] = kept[j] * features[row, j] + swapped[j] * features[donor, j] + noise[j]
-
-
-@vectorized
 def descend(
-    features: FloatArray,
-    intervals: FloatArray,
-    weights: FloatArray,
+    examples: Examples,
     order: IntArray,
-    draws: IntArray,
-    pools: Perturbation,
-    parameters: FloatArray,
-    layers: Layers,
-    gradient: FloatArray,
-    slopes: Layers,
-    batch: Batch,
-    optimizer: Optimizer,
     steps: tuple[int, int],
+    state: State,
+    batch: Batch,
+    noise: FloatArray,
+    patterns: IntArray,
 ) -> None:
-    """Take the steps in the given range, on mini-batches that cycle through `order`."""
+    """Take the steps in the given range, on mini-batches that cycle through `order`.
+
+    The row at `order[i]` gets the row `patterns[i]` of `noise` added.
+    """
+    features, intervals, weights = examples
+    parameters, layers, gradient, slopes, optimizer = state
     start = 0
     for step in range(steps[0], steps[1]):
-        stop = min(start + len(batch.inputs), len(order))
-        size, rows = stop - start, order[start:stop]
-        inputs, hidden = batch.inputs[:size], batch.hidden[:size]
+        size = min(len(batch.inputs), len(order) - start)
+        rows, inputs, hidden = order[start : start + size], batch.inputs[:size], batch.hidden[:size]
         errors, hidden_errors = batch.logits[:size], batch.hidden_errors[:size]
-        _gather(features, rows, draws[start:stop], pools, inputs)
-        start = stop % len(order)
-
-        _affine(inputs, layers.hidden_weights, layers.hidden_bias, hidden)
         for i in range(size):
-            for unit in range(hidden.shape[1]):
-                hidden[i, unit] = max(hidden[i, unit], ZERO)
-        _affine(hidden, layers.output_weights, layers.output_bias, errors)
+            row, pattern = rows[i], patterns[start + i]
+            for j in range(features.shape[1]):
+                inputs[i, j] = features[row, j] + noise[pattern, j]
+        start = (start + size) % len(order)
+
+        np.dot(inputs, layers.hidden_weights.T, hidden)
+        _add_bias(hidden, layers.hidden_bias, ZERO)
+        np.dot(hidden, layers.output_weights.T, errors)
+        _add_bias(errors, layers.output_bias, np.float32(-np.inf))
         _logit_errors(errors, rows, intervals, weights, batch.proba, batch.target)
 
         np.dot(errors, layers.output_weights, hidden_errors)
         for i in range(size):
             for unit in range(hidden.shape[1]):
                 hidden_errors[i, unit] *= np.float32(hidden[i, unit] > 0)
-        _affine_gradient(hidden, errors, slopes.output_weights, slopes.output_bias)
-        _affine_gradient(inputs, hidden_errors, slopes.hidden_weights, slopes.hidden_bias)
+        np.dot(errors.T, hidden, slopes.output_weights)
+        np.dot(hidden_errors.T, inputs, slopes.hidden_weights)
+        _add_rows(errors, slopes.output_bias)
+        _add_rows(hidden_errors, slopes.hidden_bias)
+        _update(parameters, gradient, optimizer, step)
+
+
+@vectorized
+def descend_narrow(
+    examples: Examples, order: IntArray, steps: tuple[int, int], state: State, batch_size: int
+) -> None:
+    """`descend` for two classes, a few units, no noise and no negative weight.
+
+    Calling BLAS would cost more than such a network's arithmetic. Row by row, a prediction
+    within its interval and a unit that is off need no backward pass.
+    """
+    features, intervals, weights = examples
+    parameters, layers, gradient, slopes, optimizer = state
+    hidden_weights, output_weights, hidden_bias, output_bias = layers
+    hidden_slopes, output_slopes, hidden_bias_slopes, output_bias_slopes = slopes
+    hidden = np.empty(len(hidden_bias), np.float32)
+    start = 0
+    for step in range(steps[0], steps[1]):
+        size = min(batch_size, len(order) - start)
+        for i in range(start, start + size):
+            row, logit = np.uint64(order[np.uint64(i)]), output_bias[1] - output_bias[0]
+            for unit in range(len(hidden)):
+                total = hidden_bias[unit]
+                for j in range(features.shape[1]):
+                    total += hidden_weights[unit, j] * features[row, j]
+                hidden[unit] = max(total, ZERO)
+                logit += hidden[unit] * (output_weights[1, unit] - output_weights[0, unit])
+            proba = ONE / (ONE + np.exp(-max(logit, LOWEST_LOGIT)))
+            excess = proba - min(max(proba, intervals[row, 1, 0]), intervals[row, 1, 1])
+            if excess == 0:
+                continue
+            error = np.float32(excess * weights[row] / size)
+            output_bias_slopes[0] -= error
+            output_bias_slopes[1] += error
+            for unit in range(len(hidden)):
+                if hidden[unit] > 0:
+                    output_slopes[0, unit] -= error * hidden[unit]
+                    output_slopes[1, unit] += error * hidden[unit]
+                    share = error * (output_weights[1, unit] - output_weights[0, unit])
+                    hidden_bias_slopes[unit] += share
+                    for j in range(features.shape[1]):
+                        hidden_slopes[unit, j] += share * features[row, j]
+        start = start + size if start + size < len(order) else 0
         _update(parameters, gradient, optimizer, step)

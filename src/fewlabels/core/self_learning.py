@@ -15,6 +15,7 @@ from fewlabels.core.calibration import Calibration
 from fewlabels.core.credal import precise
 from fewlabels.core.mechanism import Mechanism
 from fewlabels.core.shift import shift, unlabeled_odds
+from fewlabels.core.venn_abers import ClassIntervals
 
 SLACK = 0.001
 """No label is surer than 1 - SLACK, as in the paper, so that no logit is pushed to infinity."""
@@ -42,6 +43,17 @@ def given_labels(codes: IntArray, n_classes: int) -> FloatArray:
 def credal_labels(scores: FloatArray, calibration: Calibration, mechanism: Mechanism) -> FloatArray:
     """Venn-Abers intervals for the (n, K) scores of unlabelled rows, shifted by the mechanism."""
     return _hedge(calibration.intervals(scores, unlabeled_odds(mechanism.propensity)))
+
+
+def unshifted_credal_labels(scores: FloatArray, tables: ClassIntervals) -> FloatArray:
+    """`credal_labels` where the mechanism `shifts_nothing`: the paper's own case."""
+    return _hedge(tables.predict(scores))
+
+
+def shifts_nothing(mechanism: Mechanism) -> bool:
+    """Whether it is certain that the labelled and unlabelled rows have one class mix."""
+    weights = np.vstack([unlabeled_weights(mechanism), mechanism.class_weight_draws])
+    return bool(np.ptp(normalize(weights)) < 1e-9)
 
 
 def soft_labels(scores: FloatArray, mechanism: Mechanism) -> FloatArray:

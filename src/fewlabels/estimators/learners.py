@@ -19,9 +19,9 @@ from fewlabels.core.network import (
     Network,
     NetworkEnsemble,
     NetworkSettings,
-    mean_shifted,
     train_network,
 )
+from fewlabels.core.shift import shift
 from fewlabels.errors import InputError
 from fewlabels.estimators.training import Scorer
 
@@ -58,7 +58,8 @@ class Ensemble:
 
     def predict_proba(self, rows: Any) -> FloatArray:
         """(n, K) probabilities."""
-        return mean_shifted([score_all(each, rows) for each in self.members], self.class_weights)
+        pairs = zip(self.members, self.class_weights, strict=True)
+        return normalize(np.sum([shift(score_all(each, rows), by) for each, by in pairs], axis=0))
 
 
 @dataclass(frozen=True)

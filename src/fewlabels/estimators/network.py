@@ -7,16 +7,18 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_consistent_length, check_random_state
+from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewlabels.core.arrays import FloatArray
 from fewlabels.core.network import Network, NetworkSettings, suited_settings, train_network
+from fewlabels.core.threads import threads
 from fewlabels.errors import InputError
 from fewlabels.estimators.base import BATCH_ROWS
 from fewlabels.estimators.inputs import fit_encoder
 from fewlabels.estimators.interval_labels import ROUNDING, read_interval_labels
 from fewlabels.estimators.parameters import check_choice, check_count, check_number
+from fewlabels.evaluation.seeding import make_rng
 
 
 class CredalNetworkClassifier(ClassifierMixin, BaseEstimator):
@@ -119,11 +121,12 @@ class CredalNetworkClassifier(ClassifierMixin, BaseEstimator):
             self.encoder_, features = fit_encoder(self, X, informative, (), None, untouched=False)
         else:
             self.encoder_, features = None, validate_data(self, X, dtype=np.float32)
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        rng = make_rng(self.random_state)
         start = self.network_ if resuming else None
-        self.network_: Network = train_network(
-            features[informative], intervals[informative], None, settings, rng, start
-        )
+        with threads():  # a mini-batch is too small to share out
+            self.network_: Network = train_network(
+                features[informative], intervals[informative], None, settings, rng, start
+            )
         self.classes_: NDArray[Any] = names
         return self
 

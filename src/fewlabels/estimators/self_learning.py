@@ -1,7 +1,8 @@
 """Self-learning with Venn-Abers credal labels (Rodriguez, Bordini, Destercke and Quost, 2023)."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, Self
@@ -16,6 +17,7 @@ from fewlabels.core.known import PerClass
 from fewlabels.core.mechanism import N_DRAWS, Mechanism, MechanismKind, mechanism_from_shares
 from fewlabels.core.self_learning import PseudoLabels
 from fewlabels.core.shift import shift
+from fewlabels.core.threads import Job, Result, threads
 from fewlabels.errors import InputError
 from fewlabels.estimators.base import BATCH_ROWS, PartlyLabeledClassifier
 from fewlabels.estimators.learners import OnNumbers, as_numbers, check_learner
@@ -154,38 +156,52 @@ class SelfLearningClassifier(PartlyLabeledClassifier):
 
     def _learn(self, training: Training, batches: ArrayLike | None = None) -> Learned:
         network = self._network()
-        on_numbers = network is not None and not network.encode
-        if on_numbers:
+        if network is not None and not network.encode:
             training = replace(training, rows=as_numbers(training.rows))
         schedule = self._schedule(training, batches)
         # With one model, few scores are held out: a known mechanism is not worth testing.
         mechanism = training.known if self.n_folds == 1 or batches is not None else None
         if batches is not None and mechanism is None:
             mechanism = _drifting(training)
-        patience = self.n_iter_no_change if batches is None else None
 
         logger.info("Training on the labelled rows")
-        run = SelfLearning(training, self._plan(training, len(schedule) or 1), mechanism)
+        plan = self._plan(training, len(schedule) or 1)
+        # The user's own estimator decides how many threads it takes.
+        with threads() if network is not None else nullcontext(_in_turn) as each:
+            run = SelfLearning(training, plan, mechanism, each)
+            return self._iterate(run, schedule, self.n_iter_no_change if batches is None else None)
+
+    def _iterate(
+        self, run: SelfLearning, schedule: list[IntArray], patience: int | None
+    ) -> Learned:
+        def scorer() -> Scorer:
+            on_numbers = self._network() is not None and self._passes_rows_untouched()
+            return OnNumbers(run.scorer()) if on_numbers else run.scorer()
+
         baseline = run.scores()[run.held_out]
         history: list[Iteration] = []
         stages: list[Scorer] = []
-        best = 0
-        for iteration, rows in enumerate(schedule or [None]):
+        best, last = 0, max(len(schedule) - 1, 0)
+        for iteration in range(last + 1):
             if iteration:
-                logger.info("Self-learning, round %d of at most %d", iteration, len(schedule) - 1)
+                logger.info("Self-learning, round %d of at most %d", iteration, last)
                 run.train()
-            history.append(Iteration(run.held_out_loss(), 0.0 if rows is None else run.label(rows)))
-            scorer = OnNumbers(run.scorer()) if on_numbers else run.scorer()
-            stages += [scorer] if self.keep_stages else []
-            improved = history[-1].held_out_loss < history[best].held_out_loss
-            if iteration == 0 or patience is None or improved:
-                best, kept, scores = iteration, scorer, run.scores()
-            elif iteration - best >= patience:
+            width = run.label(schedule[iteration]) if schedule else 0.0
+            history.append(Iteration(run.held_out_loss(), width))
+            if self.keep_stages:
+                stages.append(scorer())
+            if patience is None:
+                keep = iteration == last
+            else:
+                keep = iteration == 0 or history[-1].held_out_loss < history[best].held_out_loss
+            if keep:
+                best, kept, scores = iteration, scorer(), run.scores()
+            elif patience is not None and iteration - best >= patience:
                 break
 
         self.history_, self.stages_ = tuple(history), tuple(stages)
         self.best_iteration_, self.n_iter_ = best, len(history)
-        held_out = np.isin(np.arange(len(scores)), run.held_out) if self.n_folds == 1 else None
+        held_out = np.isin(np.arange(len(scores)), run.held_out)
         return Learned(kept, scores, baseline, run.mechanism, held_out)
 
     def _schedule(self, training: Training, batches: ArrayLike | None) -> list[IntArray]:
@@ -243,6 +259,10 @@ class SelfLearningClassifier(PartlyLabeledClassifier):
     def _passes_rows_untouched(self) -> bool:
         network = self._network()
         return network is None or not network.encode
+
+
+def _in_turn(work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
+    return [work(job) for job in jobs]
 
 
 def _group_rows(unlabeled: IntArray, batches: ArrayLike, n_rows: int) -> list[IntArray]:

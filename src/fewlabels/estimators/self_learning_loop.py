@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fewlabels.core.arrays import FloatArray, IntArray, class_counts
-from fewlabels.core.calibration import fit_calibration
+from fewlabels.core.calibration import Calibration, fit_calibration
 from fewlabels.core.calibration_sets import CalibrationSet, calibration_splits
 from fewlabels.core.folds import deal_folds
 from fewlabels.core.mechanism import Mechanism
@@ -18,10 +19,13 @@ from fewlabels.core.self_learning import (
     given_labels,
     hard_labels,
     neighbor_smoother,
+    shifts_nothing,
     soft_labels,
     student_weights,
+    unshifted_credal_labels,
 )
 from fewlabels.core.shift import shift
+from fewlabels.core.threads import ThreadMap
 from fewlabels.core.venn_abers import fit_class_intervals
 from fewlabels.errors import InputError
 from fewlabels.estimators.learners import average_models, fit_learner, score_all, take_rows
@@ -56,9 +60,11 @@ class Chain:
     scores: FloatArray
     """(n, K) from `model`, shifted back to the scale of the labelled rows."""
 
-    def __init__(self, training: Training, plan: Plan, held_out: IntArray | None) -> None:
+    def __init__(
+        self, training: Training, plan: Plan, held_out: IntArray | None, rng: np.random.Generator
+    ) -> None:
         """Without `held_out` rows, the first calibration set serves as such."""
-        self.training, self.plan = training, plan
+        self.training, self.plan, self.rng = training, plan, rng
         codes = training.codes
         self.own = np.setdiff1d(
             np.flatnonzero(training.labeled), [] if held_out is None else held_out
@@ -70,13 +76,13 @@ class Chain:
             codes[self.own],
             plan.calibration_size,
             plan.n_iterations,
-            training.rng,
+            rng,
         )
         self.train(None)
         self.held_out = self.calibrating if held_out is None else held_out
 
     def train(self, mechanism: Mechanism | None) -> None:
-        """Fit the next model. The first has no pseudo-labels, and so needs no mechanism."""
+        """Fit the next model. Without a mechanism, its pseudo-labels were not shifted."""
         training, plan = self.training, self.plan
         trained, self.calibrating = (self.own[part] for part in next(self.splits))
         taught = np.flatnonzero(self.taught)
@@ -84,45 +90,50 @@ class Chain:
         used = np.concatenate([trained, taught])
         weights = np.repeat([1.0, weight], [len(trained), len(taught)])
         rows, labels = take_rows(training.rows, used), self.labels.take(used, axis=0)
-        start = None if mechanism is None else self.model
-        self.model = fit_learner(plan.learner, rows, labels, weights, training.rng, start)
+        start = self.model if len(taught) else None
+        self.model = fit_learner(plan.learner, rows, labels, weights, self.rng, start)
 
+        self.scores = score_all(self.model, training.rows)
         self.class_weights = np.ones(training.n_classes)
         if mechanism is not None:
             self.class_weights = student_weights(mechanism, weight * len(taught) / weights.sum())
-        self.scores = shift(score_all(self.model, training.rows), self.class_weights)
+            self.scores = shift(self.scores, self.class_weights)
 
 
 class SelfLearning:
     """A chain for each fold, moved on together by `label` and `train`."""
 
-    def __init__(self, training: Training, plan: Plan, mechanism: Mechanism | None) -> None:
+    def __init__(
+        self, training: Training, plan: Plan, mechanism: Mechanism | None, each: ThreadMap
+    ) -> None:
         """Train on the labelled rows alone; then estimate the mechanism, unless it is given."""
-        self.training, self.plan = training, plan
-        self.chains = _start_chains(training, plan)
+        self.training, self.plan, self.each = training, plan, each
+        self.chains = _start_chains(training, plan, each)
         self.held_out = np.sort(np.concatenate([chain.held_out for chain in self.chains]))
         self.mechanism = mechanism or self._infer_mechanism()
-        self.calibration = fit_calibration(self.scores(), training.codes, self.mechanism)
+        self.shifted = not shifts_nothing(self.mechanism)
         self.smoother = neighbor_smoother(
             training.features, training.codes, plan.n_neighbors, training.rng
         )
 
     def train(self) -> None:
         """Train each chain on its labelled rows and its pseudo-labels."""
-        for chain in self.chains:
-            chain.train(self.mechanism)
+        self.each(lambda chain: chain.train(self.mechanism if self.shifted else None), self.chains)
 
     def label(self, rows: IntArray) -> float:
         """Have each chain label these unlabelled rows. Returns the labels' mean width."""
         views = [chain.scores for chain in self.chains]
         if self.smoother is not None:
             views = [self.smoother @ scores for scores in views]
-        width = 0.0
-        for chain, scores in zip(self.chains, views, strict=True):
-            chosen, labels = self._make_labels(chain, scores, rows, views)
+
+        def teach(turn: int) -> float:
+            chain = self.chains[turn]
+            chosen, labels = self._make_labels(chain, views[turn], rows, views)
             chain.labels[chosen], chain.taught[chosen] = labels, True
-            width += (labels[..., 1] - labels[..., 0]).mean() if len(chosen) else 0.0
-        return width / len(self.chains)
+            widths = labels[..., 1] - labels[..., 0]
+            return float(widths.sum() / max(widths.size, 1))
+
+        return sum(self.each(teach, range(len(self.chains)))) / len(self.chains)
 
     def scores(self) -> FloatArray:
         """(n, K) a held-out row's from its own chain; any other row's, the mean of all."""
@@ -165,15 +176,22 @@ class SelfLearning:
             np.concatenate([view[part] for part, view in sources]),
             np.concatenate([codes[part] for part, _ in sources]),
         )
-        calibration = replace(self.calibration, class_intervals=tables)
+        if not self.shifted:
+            return rows, unshifted_credal_labels(scores.take(rows, axis=0), tables)
+        calibration = replace(self._shift, class_intervals=tables)
         return rows, credal_labels(scores.take(rows, axis=0), calibration, self.mechanism)
+
+    @cached_property
+    def _shift(self) -> Calibration:
+        """Only its class weights and doubt are used, and those depend on the mechanism alone."""
+        return fit_calibration(self.scores(), self.training.codes, self.mechanism)
 
     def _infer_mechanism(self) -> Mechanism:
         """From the models without pseudo-labels, whose mistakes those would only echo."""
         chains = self.chains
         if self.plan.n_folds == 1:
             folded = replace(self.plan, n_folds=MECHANISM_FOLDS, calibration=CalibrationSet.CROSS)
-            chains = _start_chains(self.training, folded)
+            chains = _start_chains(self.training, folded, self.each)
         # One model a row, as for the held-out rows: a mean of models would look less confident.
         scores = np.empty_like(chains[0].scores)
         for turn, chain in enumerate(chains):
@@ -183,7 +201,7 @@ class SelfLearning:
         return self.training.infer_mechanism(scores)
 
 
-def _start_chains(training: Training, plan: Plan) -> list[Chain]:
+def _start_chains(training: Training, plan: Plan, each: ThreadMap) -> list[Chain]:
     counts = class_counts(training.codes, training.n_classes)
     if counts.max() < 2 or (plan.n_folds == 1 and counts.min() < 2):
         which = "every class" if plan.n_folds == 1 else "some class"
@@ -192,6 +210,10 @@ def _start_chains(training: Training, plan: Plan) -> list[Chain]:
             "out. Label more rows."
         )
     if plan.n_folds == 1:
-        return [Chain(training, plan, None)]
+        return [Chain(training, plan, None, training.rng)]
     folds = deal_folds(training.codes, plan.n_folds, training.rng)
-    return [Chain(training, plan, np.flatnonzero(folds == i)) for i in range(folds.max() + 1)]
+    rngs = training.rng.spawn(folds.max() + 1)
+    return each(
+        lambda fold: Chain(training, plan, np.flatnonzero(folds == fold), rngs[fold]),
+        range(len(rngs)),
+    )

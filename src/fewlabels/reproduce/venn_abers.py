@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from math import ceil
 from pathlib import Path
 from typing import get_args
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 from matplotlib.figure import Figure
 from sklearn.preprocessing import StandardScaler
 
 from fewlabels.core.arrays import FloatArray, IntArray
+from fewlabels.core.threads import threads
 from fewlabels.reproduce.paper_tables import PAPER_TABLES, PaperTable
 from fewlabels.reproduce.protocol import (
     BATCH_SIZE,
@@ -86,15 +87,13 @@ def run_tables(folder: Path | None, n_splits: int) -> Iterator[Curves]:
     """Every method on every split, a data set at a time. All are loaded before any is run."""
     loaded = [table.load(folder) for table in PAPER_TABLES]
     for table, (X, y) in zip(PAPER_TABLES, loaded, strict=True):
-        # Threads will do, since training releases the interpreter's lock.
-        runs = Parallel(n_jobs=-1, prefer="threads")(
-            delayed(_run_split)(table, draw_split(X, y, table.calibration_rows, seed))
-            for seed in range(n_splits)
-        )
+        with threads() as each:
+            runs = each(partial(_run_split, table, X, y), range(n_splits))
         yield Curves(table, np.array(runs))
 
 
-def _run_split(table: PaperTable, split: Split) -> list[list[float]]:
+def _run_split(table: PaperTable, X: FloatArray, y: IntArray, seed: int) -> list[list[float]]:
+    split = draw_split(X, y, table.calibration_rows, seed)
     curves = [self_learning_curve(table, split, strategy) for strategy in STRATEGIES]
     return [*curves, supervised_curve(table, split)]
 

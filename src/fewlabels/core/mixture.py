@@ -1,69 +1,117 @@
-"""The class shares under which some rows' scores are likeliest."""
+"""Class shares among the unlabelled rows, from their mean score.
+
+If labelling depends on the class alone, that mean is a mixture of the labelled classes' mean
+scores, whatever the quality of the model. The means carry Gaussian error.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import solve_triangular
-from scipy.optimize import nnls
 
-from fewlabels.core.arrays import TINY, BoolArray, FloatArray, normalize
+from fewlabels.core.arrays import FloatArray, IntArray, normalize, one_hot, row_sums, softmax
 
-BLOCK_ROWS = 4096
-ROUGH_ROWS = 20_000
-MOST_STEPS = 100
-TOLERANCE = 1e-7
+PSEUDO_ROWS = 2.0
+"""Each class's variance gains this many rows scored as the model expects, so it is never 0."""
+
+NOISE_FLOOR = 0.005
+N_MOVES = 8
+
+IMBALANCES = {0.2: 0.2, 1.0: 0.4, 3.0: 0.4}
+"""Prior deviations of the log class shares (nearly even, uneven, extreme), and their weights."""
 
 
-def likeliest_shares(scores: FloatArray, used: BoolArray, prior: FloatArray) -> FloatArray:
-    """(K,) shares q that maximise the sum of `log(scores @ (q / prior))` over the `used` rows.
+class ScoreMixture:
+    """The likelihood of the shares, and their posterior.
 
-    This is the fixed point of EM, "shift the scores to q, and let q be their mean". EM crawls
-    where classes overlap, so each step here is Newton's, kept non-negative. Many rows are
-    solved roughly on a sample first, which leaves two or three passes over all of them.
+    `labeled` (m, K) are held-out scores, with their `codes`; `weights` (m,) make them stand for
+    the `unlabeled` (u, K) rows of their class.
     """
-    shares = prior
-    stride = np.count_nonzero(used) // ROUGH_ROWS
-    if stride >= 4:
-        sample = scores[np.flatnonzero(used)[::stride]]
-        shares = likeliest_shares(sample, np.ones(len(sample), np.bool_), prior)
-        shares = 0.999 * shares + 0.001 * prior
-    value, slope, curvature = _expand(scores, used, prior, shares)
-    for _ in range(MOST_STEPS):
-        step = _newton_target(shares, slope, curvature) - shares
-        promised = float(step @ slope)
-        if promised < TOLERANCE:
-            return normalize(shares + step)
-        # Never all the way: at a share of 0, a row sure of that class has no likelihood.
-        for length in 0.999 * 0.5 ** np.arange(30):
-            trial = _expand(scores, used, prior, shares + length * step)
-            if trial[0] >= value + 0.1 * length * promised:
+
+    def __init__(
+        self, labeled: FloatArray, codes: IntArray, weights: FloatArray, unlabeled: FloatArray
+    ) -> None:
+        members = one_hot(codes, labeled.shape[1]) * weights[:, None]
+        totals = members.sum(axis=0)
+        self._log_shares = np.log(totals) - np.log(totals).mean()
+        self._sizes = totals**2 / np.square(members).sum(axis=0)
+        self._means = (members / totals).T @ labeled
+        self._target = unlabeled.mean(axis=0)
+        self._rows = np.concatenate([labeled, unlabeled])
+        expected = PSEUDO_ROWS * normalize(unlabeled.T)
+        self._members = normalize(np.hstack([(members * self._sizes / totals).T, expected]))
+        self._centers = self._members @ self._rows
+        self._target_noise = np.cov(self._rows.T) / len(unlabeled)
+        self.expect(softmax(self._log_shares))
+
+    def expect(self, shares: FloatArray) -> None:
+        """The noise depends on the shares themselves: work it out at these."""
+        factors = shares**2 / self._sizes
+        second = (self._rows.T * (factors @ self._members)) @ self._rows
+        within = second - (self._centers.T * factors) @ self._centers
+        floor = NOISE_FLOOR * factors.mean() * np.eye(len(shares))
+        self._whitening = np.linalg.inv(np.linalg.cholesky(within + self._target_noise + floor)).T
+
+    def draw(self, biases: Sequence[float], n_draws: int, rng: np.random.Generator) -> FloatArray:
+        """(n_draws, K) shares, if log propensities have one of these deviations, a priori."""
+        means, target = self._means @ self._whitening, self._target @ self._whitening
+        posteriors, evidence = [], []
+        for bias in biases:
+            for imbalance, weight in IMBALANCES.items():
+                # The log label counts are the log shares plus the bias and sampling noise.
+                noise = bias**2 + 1 / self._sizes
+                total = noise + imbalance**2
+                gaps = self._log_shares - np.average(self._log_shares, weights=1 / total)
+                misfit = (gaps**2 / total + np.log(total)).sum() + np.log((1 / total).sum())
+                trust = imbalance**2 / total
+                posterior = _Posterior(means, target, trust * gaps, np.sqrt(trust * noise))
+                posteriors.append(posterior)
+                evidence.append(np.log(weight) - misfit / 2 + posterior.log_evidence)
+        sizes = rng.multinomial(n_draws, softmax(np.array(evidence)))
+        parts = zip(posteriors, sizes, strict=True)
+        return np.concatenate([posterior.draw(size, rng) for posterior, size in parts if size])
+
+
+class _Posterior:
+    """Shares `softmax(center + deviation * offsets)`, with standard normal offsets a priori,
+    given that `shares @ means` is `target` up to standard normal noise.
+    """
+
+    def __init__(
+        self, means: FloatArray, target: FloatArray, center: FloatArray, deviation: FloatArray
+    ) -> None:
+        self._means, self._target, self._center, self._deviation = means, target, center, deviation
+        mode, lengths = np.zeros(len(center)), 0.5 ** np.arange(8)[:, None]
+        for _ in range(30):  # Gauss-Newton
+            shares = self._shares(mode)
+            slopes = (deviation * shares)[:, None] * (means - shares @ means)
+            precision = slopes @ slopes.T + np.eye(len(mode))
+            gradient = slopes @ (shares @ means - target) + mode
+            step = np.linalg.solve(precision, gradient)
+            if gradient @ step < 0.01:
                 break
-        shares = shares + length * step
-        value, slope, curvature = trial
-    return normalize(shares)
+            trials = mode - lengths * step
+            mode = trials[self._energy(trials).argmin()]
+        self._mode, self._root = mode, np.linalg.inv(np.linalg.cholesky(precision))
+        self.log_evidence = float(np.log(np.diag(self._root)).sum() - self._energy(mode))
 
+    def draw(self, n_draws: int, rng: np.random.Generator) -> FloatArray:
+        """Start from Laplace's approximation; Metropolis moves then give rare classes' skew."""
 
-def _expand(
-    scores: FloatArray, used: BoolArray, prior: FloatArray, shares: FloatArray
-) -> tuple[float, FloatArray, FloatArray]:
-    """Value, slope and negated curvature of the mean log-likelihood less `shares.sum()`.
+        def log_ratio(units: FloatArray) -> FloatArray:
+            return row_sums(units * units)[:, 0] / 2 - self._energy(self._mode + units @ self._root)
 
-    That penalty makes the best shares sum to 1, so only their signs need a constraint.
-    """
-    value, slope, curvature = 0.0, np.zeros(len(prior)), np.zeros((len(prior), len(prior)))
-    for start in range(0, len(scores), BLOCK_ROWS):
-        block, counted = scores[start : start + BLOCK_ROWS], used[start : start + BLOCK_ROWS] * 1.0
-        likelihood = np.maximum(block @ (shares / prior), TINY)
-        ratios = block * (counted / likelihood)[:, None]
-        value += np.log(likelihood) @ counted
-        slope += counted @ ratios
-        curvature += ratios.T @ ratios
-    n_used = np.count_nonzero(used)
-    curvature /= np.outer(prior, prior) * n_used
-    return float(value / n_used - shares.sum()), slope / (prior * n_used) - 1, curvature
+        units = rng.standard_normal((n_draws, len(self._mode)))
+        ratios = log_ratio(units)
+        for _ in range(N_MOVES):  # Each proposal keeps the approximation invariant.
+            proposed = 0.6 * units + 0.8 * rng.standard_normal(units.shape)
+            new = log_ratio(proposed)
+            accepted = new - ratios > -rng.exponential(size=n_draws)
+            units[accepted], ratios[accepted] = proposed[accepted], new[accepted]
+        return self._shares(self._mode + units @ self._root)
 
+    def _shares(self, offsets: FloatArray) -> FloatArray:
+        return softmax(self._center + self._deviation * offsets)
 
-def _newton_target(shares: FloatArray, slope: FloatArray, curvature: FloatArray) -> FloatArray:
-    # The damping leaves the shares where they are along any direction the scores cannot see.
-    root = np.linalg.cholesky(curvature + np.diag(1e-9 * (1 + curvature.diagonal())))
-    aim = root.T @ shares + solve_triangular(root, slope, lower=True)
-    target: FloatArray = nnls(root.T, aim, maxiter=30 * len(shares))[0]
-    return target
+    def _energy(self, offsets: FloatArray) -> FloatArray:
+        gaps = self._shares(offsets) @ self._means - self._target
+        return (row_sums(gaps * gaps) + row_sums(offsets * offsets))[..., 0] / 2

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewlabels.core.arrays import BoolArray, FloatArray, require
+from fewlabels.core.arrays import FloatArray, require
 
 LIMIT = 8.0
 """Scaled values are clipped here, so that a wild cell cannot swamp its row."""
@@ -12,33 +12,40 @@ LIMIT = 8.0
 
 @dataclass(frozen=True)
 class Scaling:
-    """`(asinh((x - center) / width) - mean) / deviation` on the numeric features."""
+    """`(asinh((x - center) / width) - mean) / deviation`, feature by feature."""
 
-    numeric: BoolArray
     center: FloatArray
     width: FloatArray
     mean: FloatArray
     deviation: FloatArray
 
     def __post_init__(self) -> None:
-        require(self.numeric.ndim == 1, "scaling")
         parts = (self.center, self.width, self.mean, self.deviation)
-        require(all(part.shape == (self.numeric.sum(),) for part in parts), "scaling")
+        require(all(part.shape == (self.center.size,) for part in parts), "scaling")
+        require((self.width > 0).all() and (self.deviation > 0).all(), "scaling")
 
     def transform(self, matrix: FloatArray) -> FloatArray:
         """(n, d) float32 features."""
-        features = np.where(self.numeric, 0, matrix).astype(np.float32, order="C")
-        tamed = np.arcsinh((matrix[:, self.numeric] - self.center) / self.width)
-        features[:, self.numeric] = ((tamed - self.mean) / self.deviation).clip(-LIMIT, LIMIT)
-        return features
+        features = _tame(matrix, self.center, self.width)
+        features -= self.mean
+        features /= self.deviation
+        return features.clip(-LIMIT, LIMIT, out=features)
 
 
-def fit_scaling(matrix: FloatArray, numeric: BoolArray) -> Scaling:
-    """Learn from all rows. Features that are not `numeric`, such as indicators, pass through."""
-    values = matrix[:, numeric].astype(np.float64)
-    center = np.median(values, axis=0)
-    width = 2 * np.abs(values - center).mean(axis=0)
+def fit_scaling(matrix: FloatArray) -> Scaling:
+    """Learn from (n, d) finite values. One wild cell, such as 999999, changes little."""
+    ordered = np.sort(np.ascontiguousarray(matrix.T, np.float64))
+    center, trim = ordered[:, len(matrix) // 2], len(matrix) // 200
+    distances = np.abs(ordered - center[:, None])
+    width = 2 * distances[:, trim : len(matrix) - trim].mean(axis=1)
+    width = np.where(width > 0, width, 2 * distances.mean(axis=1))
     width[width == 0] = 1
-    tamed = np.arcsinh((values - center) / width)
+    tamed = _tame(ordered.T, center, width)
     deviation = tamed.std(axis=0)
-    return Scaling(numeric, center, width, tamed.mean(axis=0), np.where(deviation, deviation, 1))
+    return Scaling(center, width, tamed.mean(axis=0), np.where(deviation > 0, deviation, 1))
+
+
+def _tame(matrix: FloatArray, center: FloatArray, width: FloatArray) -> FloatArray:
+    # Centred in float64, which timestamps need; the rest is several times faster in float32.
+    ratios = ((matrix - center) / width).clip(-1e6, 1e6).astype(np.float32)
+    return np.arcsinh(ratios, out=ratios)

@@ -33,7 +33,7 @@ class Encoder:
     untouched: bool
 
     def __post_init__(self) -> None:
-        require(self.scaling.numeric.shape == (self.schema.numeric.sum(),), "encoder")
+        require(self.scaling.center.shape == (self.schema.numeric.sum(),), "encoder")
         require(self.untouched or self.schema.used, "encoder")
 
     @property
@@ -68,7 +68,7 @@ class Encoder:
         for start in range(0, len(rows), step):
             chunk = rows if len(rows) <= step else rows[start : start + step]
             out = features[start : start + step]
-            out[:, : len(self.scaling.numeric)] = self.scaling.transform(self.schema.imputed(chunk))
+            out[:, : len(self.scaling.center)] = self.scaling.transform(self.schema.imputed(chunk))
             self.schema.expand(chunk, out)
         return features
 
@@ -88,7 +88,7 @@ def fit_encoder(
         table = TableView(X)
         schema, rows = learn_and_read(table, labeled, ignore, column_kinds)
     numbers = schema.imputed(Rows(rows.measures[sample_rows(len(rows), _SCALING_ROWS)], ()))
-    encoder = Encoder(schema, fit_scaling(numbers, np.ones(numbers.shape[1], bool)), untouched)
+    encoder = Encoder(schema, fit_scaling(numbers), untouched)
 
     for attribute in ("n_features_in_", "feature_names_in_"):
         vars(estimator).pop(attribute, None)

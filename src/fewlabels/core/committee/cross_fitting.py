@@ -10,14 +10,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewlabels.core.arrays import UNLABELED, FloatArray, IntArray, one_hot, softmax
+from fewlabels.core.arrays import UNLABELED, FloatArray, IntArray, softmax
 from fewlabels.core.calibration import fit_calibration
 from fewlabels.core.committee.members import Classroom, Member
 from fewlabels.core.committee.pool import Committee, Pool
-from fewlabels.core.credal import precise
 from fewlabels.core.folds import deal_folds
 from fewlabels.core.mechanism import Mechanism
-from fewlabels.core.shift import shift, unlabeled_odds
+from fewlabels.core.self_learning import credal_labels, given_labels, unlabeled_weights
+from fewlabels.core.shift import shift
 from fewlabels.core.threads import ThreadMap
 
 logger = logging.getLogger(__name__)
@@ -85,16 +85,15 @@ def fit_committee(
         logger.info("Learning from the unlabelled rows")
         baseline = pool(logits[:-1])[1]
         mechanism = infer_mechanism(scores)
-        odds = unlabeled_odds(mechanism.propensity)
 
         def teach(fold: int) -> list[Member]:
             weights, bias = fits[fold]
             votes = [w * room.logits(m) for w, m in zip(weights, members[fold], strict=True) if w]
             teacher = softmax(sum(votes, np.tile(bias, (len(codes), 1))))
             calibration = fit_calibration(scores[seen[fold]], codes[seen[fold]], mechanism)
-            intervals = calibration.intervals(teacher, odds)
-            intervals[seen[fold]] = precise(one_hot(codes[seen[fold]], n_classes))
-            proba = shift(teacher, mechanism.class_weights * odds)
+            intervals = credal_labels(teacher, calibration, mechanism)
+            intervals[seen[fold]] = given_labels(codes[seen[fold]], n_classes)
+            proba = shift(teacher, unlabeled_weights(mechanism))
             return room.fit_students(seen[fold], proba, intervals, rngs[fold])
 
         students = map_rounds(teach, rounds)

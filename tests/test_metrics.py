@@ -11,7 +11,7 @@ from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.semi_supervised import LabelSpreading, SelfTrainingClassifier
 
-from fewlabels import DebiasedClassifier, InputError, estimate_mechanism
+from fewlabels import DebiasedClassifier, InputError, MechanismKind, estimate_mechanism
 from fewlabels.metrics import evaluate, population_scorer
 from fewlabels.model_selection import LabeledKFold
 
@@ -33,7 +33,9 @@ MARKINGS = {
 
 
 def plain_model(**options):
-    return DebiasedClassifier(LogisticRegression(), "random", unlabeled_weight=0, **options)
+    return DebiasedClassifier(
+        LogisticRegression(), "random", unlabeled_weight=0, random_state=0, **options
+    )
 
 
 @pytest.mark.parametrize("marking", MARKINGS)
@@ -73,7 +75,7 @@ def test_scikit_learns_semi_supervised_estimators(model, folds):
 def test_a_search_prefers_the_corrected_model_with_no_help():
     scorer = pickle.loads(pickle.dumps(population_scorer("neg_log_loss", DATA.X, DATA.y)))
     grid = {"mechanism": ["random", "auto"]}
-    search = GridSearchCV(plain_model(random_state=0), grid, cv=LabeledKFold(2), scoring=scorer)
+    search = GridSearchCV(plain_model(), grid, cv=LabeledKFold(2), scoring=scorer)
     assert search.fit(DATA.X, DATA.y).best_params_ == {"mechanism": "auto"}
 
 
@@ -102,7 +104,7 @@ def test_scorers_equal_scikit_learns_with_weights(metric):
 def test_row_weights_follow_their_rows_into_a_fold(container):
     row_weights = np.exp(DATA.X[LABELED, 0])
     known = estimate_mechanism(DATA.scores, DATA.y, class_shares=DATA.shares)
-    mechanism = replace(known, row_weights=row_weights)
+    mechanism = replace(known, kind=MechanismKind.FEATURES, row_weights=row_weights)
     scorer = population_scorer("recall", container(DATA.X), DATA.y, mechanism=mechanism)
     X, y, weights = DATA.X[LABELED][::-2], DATA.truth[LABELED][::-2], row_weights[::-2]
     expected = get_scorer("recall")(PLAIN, X, y, sample_weight=weights)

@@ -21,7 +21,7 @@ KEPT_PER_CLASS = 2
 
 
 def hide_labels(
-    y: ArrayLike,
+    y: Any,
     n_labels: int,
     *,
     by_class: PerClass | None = None,

@@ -10,7 +10,7 @@ from sklearn.utils import check_consistent_length
 
 from fewlabels.core.arrays import UNLABELED, FloatArray, IntArray, class_counts, normalize, one_hot
 from fewlabels.core.known import PerClass, known_mechanism, read_shares
-from fewlabels.core.mechanism import Mechanism
+from fewlabels.core.mechanism import Mechanism, MechanismKind
 from fewlabels.errors import InputError
 from fewlabels.estimators.few_labels import FewLabelsClassifier
 from fewlabels.estimators.learners import take_rows
@@ -68,6 +68,7 @@ def evaluate(
     labels = read_labels(y, unlabeled)
     labeled = labels.codes != UNLABELED
     codes = labels.codes[labeled]
+    population: tuple[FloatArray, FloatArray, FloatArray]
     if class_shares is not None:
         shares = read_shares(class_shares, labels.classes)
         population = (shares, shares[None], np.ones(len(codes)))
@@ -137,7 +138,7 @@ def population_scorer(
     mechanism = mechanism or known or _find_mechanism(X, y, unlabeled, random_state)
 
     row_weights, weight_of_row = _row_weights(mechanism, labels), {}
-    if np.ptp(row_weights):
+    if mechanism.kind == MechanismKind.FEATURES:
         keys = _row_keys(
             take_rows(X, np.flatnonzero(codes != UNLABELED)), codes[codes != UNLABELED]
         )
@@ -223,7 +224,7 @@ def _row_weights(mechanism: Mechanism, labels: Labels) -> FloatArray:
     counts = class_counts(labels.codes, len(labels.classes))
     if np.array_equal(counts, mechanism.counts):
         return mechanism.row_weights
-    if len(counts) != len(mechanism.counts) or np.ptp(mechanism.row_weights):
+    if len(counts) != len(mechanism.counts) or mechanism.kind == MechanismKind.FEATURES:
         raise InputError(
             f"mechanism was estimated from other labels: it counts {mechanism.counts.tolist()} "
             f"for the classes, and y has {counts.tolist()}. Pass the y that it came from."

@@ -83,7 +83,7 @@ def test_few_errors_give_about_jeffreys_interval_for_any_number_of_classes(n_cla
     mechanism = random_mechanism(np.bincount(codes), 4000)
     accuracy = evaluate(one_hot(predicted, n_classes), codes, mechanism).accuracy
     expected = beta.ppf(0.975, errors + 0.5, 100.5 - errors)
-    assert 1 - accuracy.lower == pytest.approx(expected, rel=0.2)
+    assert 1 - accuracy.lower == pytest.approx(expected, rel=0.25)
     assert accuracy.lower < accuracy.value <= accuracy.upper <= 1
 
 

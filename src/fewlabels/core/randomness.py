@@ -24,7 +24,7 @@ def thin_unlabeled(
 ) -> IntArray:
     """In order: every labelled row, and a random sample of the others if they are very many."""
     kept = codes != UNLABELED
-    size = max(enough, 10 * np.count_nonzero(kept))
+    size = max(enough, 10 * int(kept.sum()))
     unlabeled = np.flatnonzero(~kept)
     if len(unlabeled) <= size:
         return np.arange(len(codes))

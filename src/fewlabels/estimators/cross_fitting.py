@@ -53,4 +53,6 @@ def plain_features(X: Any, labeled: BoolArray) -> FloatArray:
     """(n, d) any table, encoded and scaled as the classifiers do it."""
     schema = learn_schema(X, labeled)
     matrix = schema.encode(X)
-    return fit_scaling(matrix, schema.numeric).transform(matrix)
+    numbers = matrix[:, schema.numeric]
+    matrix[:, schema.numeric] = fit_scaling(numbers).transform(numbers)
+    return matrix.astype(np.float32)

@@ -96,7 +96,8 @@ class Bootstrap:
         mix = shares / (1 + bad_weight + good_weight)
         mixed: FloatArray = np.einsum("qkd,kd->qd", draws, mix)
         mixed += np.outer(bad, (mix * bad_weight).sum(axis=0))
-        return mixed + np.outer(good, (mix * good_weight).sum(axis=0))
+        mixed += np.outer(good, (mix * good_weight).sum(axis=0))
+        return mixed
 
     def proportion(
         self, hits: FloatArray, misses: FloatArray, hit_grain: FloatArray, miss_grain: FloatArray

@@ -23,6 +23,7 @@ from fewlabels.core.threads import ThreadMap
 logger = logging.getLogger(__name__)
 
 N_FOLDS = 5
+REFERENCE_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -60,11 +61,19 @@ def fit_committee(
     rngs = rng.spawn(len(rounds))
     room = Classroom(features, codes, n_classes, len(labeled), rng)
 
+    reference = rng.permutation(len(codes))[:REFERENCE_ROWS]
+
     def score_held_out(members: list[list[Member]]) -> FloatArray:
-        logits = np.empty((len(members[0]), len(codes), n_classes), np.float32)
+        # Holding out a rare class's label lowers that class for the very row that has it. So
+        # each fold's members are levelled with the final ones on common rows.
+        def levels(fold: int) -> FloatArray:
+            return np.array([room.logits(m, reference).mean(axis=0) for m in members[fold]])[:, None]
+
+        logits, final = np.empty((len(members[0]), len(codes), n_classes), np.float32), levels(-1)
 
         def score(fold: int) -> None:
-            logits[:, held_out[fold]] = [room.logits(m, held_out[fold]) for m in members[fold]]
+            raw = [room.logits(member, held_out[fold]) for member in members[fold]]
+            logits[:, held_out[fold]] = raw + final - levels(fold)
 
         map_rounds(score, range(n_folds))
         return logits
@@ -94,7 +103,7 @@ def fit_committee(
             intervals = credal_labels(teacher, calibration, mechanism)
             intervals[seen[fold]] = given_labels(codes[seen[fold]], n_classes)
             proba = shift(teacher, unlabeled_weights(mechanism))
-            return room.fit_students(seen[fold], proba, intervals, rngs[fold])
+            return room.fit_students(proba, intervals)
 
         students = map_rounds(teach, rounds)
         members = [old + new for old, new in zip(members, students, strict=True)]

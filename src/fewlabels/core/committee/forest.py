@@ -8,6 +8,8 @@ from fewlabels.core.arrays import FloatArray, IntArray, require
 from fewlabels.core.committee.forest_kernels import count_votes, grow_tree
 from fewlabels.core.committee.geometry import tempered_log
 
+N_TREES = 100
+
 
 @dataclass(frozen=True)
 class Trees:
@@ -67,32 +69,21 @@ class Forest:
 
 
 def fit_forest(
-    features: FloatArray,
-    codes: IntArray,
-    n_classes: int,
-    rng: np.random.Generator,
-    *,
-    n_trees: int,
-    n_tries: int,
-    bootstrap: bool,
+    features: FloatArray, codes: IntArray, n_classes: int, rng: np.random.Generator
 ) -> tuple[Forest, FloatArray]:
-    """The forest, and each feature's importance (mean 1).
-
-    Each split is the best of `n_tries` random cuts; `bootstrap` resamples the rows per tree.
-    """
+    """The forest, and each feature's importance (mean 1)."""
     n_rows, n_features = features.shape
     columns = np.ascontiguousarray(features.T, np.float32)
-    capacity = 2 * n_rows * n_trees
+    capacity = 2 * n_rows * N_TREES
     feature, child, vote = (np.empty(capacity, np.uint32) for _ in range(3))
     nodes = (feature, np.empty(capacity, np.float32), child, vote)
     gains = np.full(n_features, 1e-9)
     state = rng.integers(2**63, size=1, dtype=np.uint64)
-    shape = (n_trees, n_rows)
-    samples = rng.integers(n_rows, size=shape) if bootstrap else np.indices(shape)[1]
-    roots, free = np.zeros(n_trees, np.uint32), 0
-    for tree, rows in enumerate(samples):
+    rows, n_tries = np.arange(n_rows), int(1.5 * n_features**0.5) + 1
+    roots, free = np.zeros(N_TREES, np.uint32), 0
+    for tree in range(N_TREES):
         roots[tree] = free
         free = grow_tree(columns, codes, rows, n_classes, n_tries, state, free, *nodes, gains)
-    value = np.full(free, 1 / n_trees, np.float32)
+    value = np.full(free, 1 / N_TREES, np.float32)
     trees = Trees(n_features, n_classes, roots, *(part[:free].copy() for part in nodes), value)
     return Forest(trees), gains / gains.mean()

@@ -13,7 +13,7 @@ from fewlabels.core.committee.gaussians import (
     fit_discriminant,
     fit_gaussians,
 )
-from fewlabels.core.committee.geometry import ClassMoments, class_moments, principal_axes
+from fewlabels.core.committee.geometry import class_moments, principal_axes
 from fewlabels.core.committee.graph import AnchorGraph, AnchorVotes
 from fewlabels.core.committee.kernel import KernelRidge, fit_kernel_ridge
 from fewlabels.core.credal import project
@@ -56,19 +56,12 @@ class Classroom:
         """Members that see the labels of these rows. Only a graph, last, uses other rows."""
         features, codes, n_classes = self.features[rows], self.codes[rows], self.n_classes
         targets = one_hot(codes, n_classes)
-        n_tries = int(features.shape[1] ** 0.5) + 1
-        wild, importance = fit_forest(
-            features, codes, n_classes, rng, n_trees=64, n_tries=n_tries, bootstrap=False
-        )
-        greedy, _ = fit_forest(
-            features, codes, n_classes, rng, n_trees=48, n_tries=4 * n_tries, bootstrap=True
-        )
+        forest, importance = fit_forest(features, codes, n_classes, rng)
         moments = class_moments(self.points[rows], targets)
         shrinkage = min((self.axes.shape[1] / len(rows)) ** 2, 0.9)
         whitening = self.axes @ moments.whitening(max(shrinkage, 0.05))
         teachers: list[Member] = [
-            wild,
-            greedy,
+            forest,
             fit_kernel_ridge(features, targets, np.sqrt(importance) / self.spread, rng),
             fit_kernel_ridge(features, targets, whitening, rng),
             fit_discriminant(moments, self.axes, shrinkage),
@@ -79,37 +72,24 @@ class Classroom:
             teachers.append(self.graph.spread(rows, targets))
         return teachers
 
-    def fit_students(
-        self, rows: IntArray, proba: FloatArray, intervals: FloatArray, rng: np.random.Generator
-    ) -> list[Member]:
+    def fit_students(self, proba: FloatArray, intervals: FloatArray) -> list[Member]:
         """Members that learn from (n, K, 2) credal labels, starting at the teachers' `proba`.
 
         Each step projects a model's belief into the credal labels and refits on that, which
-        descends the credal loss. `rows` are the ones whose true labels may be seen.
+        descends the credal loss.
         """
+        assert self.graph is not None
         sharpened = project(normalize(proba**SHARPENING), intervals)
         tied = self._discriminant(sharpened)
         for _ in range(2):
             tied = self._discriminant(project(softmax(tied.logits(self.features)), intervals))
         leading = slice(GAUSSIAN_AXES)
-        metric = _separating_metric(class_moments(self.points, sharpened, self.scatter))
-        targets = one_hot(self.codes[rows], self.n_classes)
         return [
             tied,
             fit_gaussians(self.points[:, leading], sharpened, self.axes[:, leading]),
-            fit_kernel_ridge(self.features[rows], targets, self.axes @ metric, rng),
             self.graph.smooth(project(proba, intervals)),
         ]
 
     def _discriminant(self, targets: FloatArray) -> Discriminant:
         moments = class_moments(self.points, targets, self.scatter)
         return fit_discriminant(moments, self.axes, shrinkage=0.002)
-
-
-def _separating_metric(moments: ClassMoments) -> FloatArray:
-    """Make the classes round, then stretch the directions in which their means differ."""
-    whitening = moments.whitening(0.1)
-    means = (moments.means - moments.shares @ moments.means) @ whitening
-    between, directions = np.linalg.eigh((means.T * moments.shares) @ means)
-    metric: FloatArray = whitening @ directions * np.sqrt(between.clip(0, 4) + 0.1)
-    return metric

@@ -3,15 +3,18 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import solve_triangular
 from scipy.optimize import nnls
 
-from fewlabels.core.arrays import FloatArray, IntArray, one_hot, require, softmax
+from fewlabels.core.arrays import FloatArray, IntArray, one_hot, require, row_sums, softmax
 from fewlabels.core.committee.members import Member
 
-STIFFNESS = 10.0
+STIFFNESS = 7.0
 """How strongly the weights of the calibrated members are drawn towards equal."""
 
 TOTAL_WEIGHT = 1.1
+BIAS_STIFFNESS = 1.0
+RIGID = 1e6
 
 
 @dataclass(frozen=True)
@@ -46,8 +49,8 @@ class Pool:
     def __init__(self, logits: FloatArray, codes: IntArray) -> None:
         n_rows, n_classes = logits.shape[1:]
         centered = logits - logits.mean(axis=2, keepdims=True, dtype=np.float64)
-        # Half a pseudo-label spread over all rows keeps the weights finite without any error.
-        doubt = 0.5 / n_rows
+        # A little pseudo-label spread over all rows keeps the weights finite without any error.
+        doubt = 0.4 / n_rows
         self._targets = (1 - doubt) * one_hot(codes, n_classes) + doubt / n_classes
         self._scales = np.array([_temperature(member, self._targets) for member in centered])
         self._calibrated = centered * self._scales[:, None, None]
@@ -56,41 +59,54 @@ class Pool:
         """The members' weights and the (K,) bias, from these labelled rows."""
         n_members = len(self._scales)
         equal = np.full(n_members, TOTAL_WEIGHT / n_members)
-        weights = fit_weights(self._calibrated[:, rows], self._targets[rows], equal, STIFFNESS)
-        return weights * self._scales, np.zeros(self._targets.shape[1])
+        logits, targets = self._calibrated[:, rows], self._targets[rows]
+        weights, bias = fit_weights(logits, targets, equal, STIFFNESS, BIAS_STIFFNESS)
+        return weights * self._scales, bias
 
 
 def _temperature(logits: FloatArray, targets: FloatArray) -> float:
     """The factor that calibrates one member. With very few labels it stays moderate."""
-    spread = logits.std() + 1e-9
-    return float(fit_weights(logits[None] / spread, targets, np.ones(1), 0.2)[0] / spread)
+    spread = logits.std() + 1e-6
+    return float(fit_weights(logits[None] / spread, targets, np.ones(1), 0.2, RIGID)[0][0] / spread)
 
 
 def fit_weights(
-    logits: FloatArray, targets: FloatArray, prior: FloatArray, stiffness: float
-) -> FloatArray:
-    """Non-negative weights with the least cross-entropy plus `stiffness / 2 * |w - prior|^2`.
+    logits: FloatArray,
+    targets: FloatArray,
+    prior: FloatArray,
+    stiffness: float,
+    bias_stiffness: float,
+) -> tuple[FloatArray, FloatArray]:
+    """Non-negative weights and a (K,) bias with the least penalised cross-entropy.
 
+    The penalty is half of `stiffness * |weights - prior|^2 + bias_stiffness * |bias|^2`.
     Newton's method; each step solves its quadratic model under the constraint.
     """
-    flat = logits.reshape(len(logits), -1)
+    n_members, n_classes = len(logits), targets.shape[1]
+    flat = logits.reshape(n_members, -1)
+    # A constant added to every bias changes nothing, so a high one keeps clear of the constraint.
+    start = np.r_[prior, np.full(n_classes, 100.0)]
+    penalties = np.r_[np.full(n_members, stiffness), np.full(n_classes, bias_stiffness)]
 
-    def evaluate(weights: FloatArray) -> tuple[float, FloatArray]:
-        proba = softmax((weights @ flat).reshape(targets.shape))
-        penalty = stiffness / 2 * np.square(weights - prior).sum()
-        return float(penalty - np.vdot(targets, np.log(proba))), proba
+    def evaluate(values: FloatArray) -> tuple[float, FloatArray]:
+        proba = softmax((values[:n_members] @ flat).reshape(targets.shape) + values[n_members:])
+        return float(penalties @ (values - start) ** 2 / 2 - np.vdot(targets, np.log(proba))), proba
 
-    weights = prior
-    loss, proba = evaluate(weights)
+    values = start
+    loss, proba = evaluate(values)
     for _ in range(30):
-        gradient = flat @ (proba - targets).ravel() + stiffness * (weights - prior)
-        expected = np.einsum("mnk,nk->mn", logits, proba)
-        hessian = (flat * proba.ravel()) @ flat.T - expected @ expected.T
-        root = np.linalg.cholesky(hessian + stiffness * np.eye(len(prior)))
-        step = nnls(root.T, root.T @ weights - np.linalg.solve(root, gradient))[0] - weights
+        errors, weighted = proba - targets, logits * proba
+        gradient = np.r_[flat @ errors.ravel(), errors.sum(axis=0)] + penalties * (values - start)
+        expected = np.vstack([row_sums(weighted)[..., 0], proba.T])
+        hessian = np.diag(penalties + np.r_[0 * prior, proba.sum(axis=0)]) - expected @ expected.T
+        hessian[:n_members, :n_members] += weighted.reshape(flat.shape) @ flat.T
+        hessian[n_members:, :n_members] += weighted.sum(axis=1).T  # Only the lower half is read.
+        root = np.linalg.cholesky(hessian)
+        aim = root.T @ values - solve_triangular(root, gradient, lower=True, check_finite=False)
+        step = nnls(root.T, aim)[0] - values
         if -gradient @ step < 1e-3:
             break
-        while (trial := evaluate(weights + step))[0] > loss:
+        while (trial := evaluate(values + step))[0] > loss:
             step /= 2
-        weights, (loss, proba) = weights + step, trial
-    return weights
+        values, (loss, proba) = values + step, trial
+    return values[:n_members], (values - start)[n_members:]

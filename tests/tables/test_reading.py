@@ -210,6 +210,11 @@ def test_quotation_marks_in_unquoted_tsv_swallow_no_row(read, last):
     assert rows_of(read("label\ttext\n" + "".join(f"{a}\t{b}\n" for a, b in rows))) == rows
 
 
+def test_commas_in_prose_do_not_outvote_the_separator_of_the_header(read):
+    table = read("text\tlabel\nso, yes, fine\tx\n" + "well, no, thanks\n" * 9)
+    assert table.cells.shape == (10, 2)
+
+
 def test_a_writer_may_leave_off_all_empty_cells_at_the_end(read):
     table = read("a,b,c,label\n1,2,3,x\n1,2\n1\n1,2,3\n")
     assert rows_of(table)[1:] == [["1", "2", "", ""], ["1", "", "", ""], ["1", "2", "3", ""]]
@@ -218,6 +223,34 @@ def test_a_writer_may_leave_off_all_empty_cells_at_the_end(read):
 
 def test_total_is_a_row_where_it_is_an_ordinary_value(read):
     assert len(read("surgery,age,label\ntotal,50,1\npartial,40,0\ntotal,60,1\n").cells) == 3
+
+
+def test_a_row_of_units_is_skipped_but_a_row_of_gaps_is_not(read):
+    table = read("a,b,label\nkg,mg/m2,\n1,2,x\n")
+    assert (rows_of(table), table.notes) == (
+        [["1", "2", "x"]],
+        ("Skipped the row of units in t.csv: line 2.",),
+    )
+    assert len(read("a,b,label\nNA,NA,\n1,2,x\n").cells) == 2
+
+
+def test_a_nul_from_a_fixed_width_export_is_only_a_character(read):
+    assert rows_of(read('a,label\n"b, c\0",x\n' + "d,y\n" * 100))[0] == ["b, c\0", "x"]
+
+
+@pytest.mark.parametrize("name", ["clean.csv", "lines.jsonl", "plain.xlsx", "typed.parquet"])
+def test_a_damaged_file_is_read_or_refused_but_never_crashes(read, name):
+    whole = SAME[name].encode() if isinstance(SAME[name], str) else SAME[name]
+    rng = np.random.default_rng(0)
+    refused = 0
+    for _ in range(100):
+        data = np.frombuffer(whole, np.uint8).copy()
+        data[rng.integers(len(data), size=2)] = rng.integers(256, size=2)
+        try:
+            read(data.tobytes(), name)
+        except InputError:
+            refused += 1
+    assert refused
 
 
 def test_an_unnamed_column_with_cells_is_kept(read):

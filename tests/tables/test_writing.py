@@ -59,6 +59,13 @@ def test_csv_formulas_become_text_but_numbers_do_not():
     assert [cell for (cell,) in rows] == ["'=name", *("'" + f for f in FORMULAS), *HARMLESS]
 
 
+def test_the_apostrophe_does_not_make_a_new_class_when_read_again(tmp_path):
+    write_table(table_of(a=["-ve", "+ve", "'twas"]), tmp_path / "t.csv", ".csv")
+    table = read_table(Source(tmp_path / "t.csv"), ["a"])
+    assert table.text("a").tolist() == table.frame({"a": "a"})["a"].tolist()
+    assert table.text("a").tolist() == ["-ve", "+ve", "'twas"]
+
+
 def test_csv_has_a_byte_order_mark_only_beside_accents(tmp_path):
     for text, start in (("e", b"a\n"), ("é", b"\xef\xbb\xbfa\n")):
         write_table(table_of(a=[text]), tmp_path / "t", ".csv.gz")

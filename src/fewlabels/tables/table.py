@@ -40,7 +40,7 @@ class Table:
 
     def text(self, name: str) -> "pd.Series[str]":
         """One column as text, whatever its type in the file."""
-        return pd.Series(column_text(self.cells[name]), dtype=_PANDAS_TEXT)
+        return pd.Series(_meant_text(self.cells[name]), dtype=_PANDAS_TEXT)
 
 
 _PANDAS_TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
@@ -84,4 +84,12 @@ def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Numbers and moments stay as they are. The schema reads the rest from text."""
     kind = column.type
     typed = _is_number(kind) or pa.types.is_timestamp(kind) or pa.types.is_duration(kind)
-    return column if typed else column_text(column)
+    return column if typed else _meant_text(column)
+
+
+def _meant_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Without the apostrophe that keeps a cell such as -ve from being a formula in a CSV file."""
+    text = column_text(column)
+    if not pc.any(pc.starts_with(text, "'")).as_py():
+        return text
+    return pc.replace_substring_regex(text, r"^'(\s*[=+@-])", r"\1")

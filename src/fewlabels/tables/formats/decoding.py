@@ -18,7 +18,7 @@ _BLOCK = 2**24
 def read_utf8(path: Path, encoding: str | None) -> tuple[bytes, list[str]]:
     """The file's text as UTF-8, and a note if its encoding had to be guessed."""
     data = _unpack(path)
-    if not data.strip():
+    if not data or data.isspace():
         raise InputError(f"{path.name} is empty. Export the table again.")
     name = (
         encoding

@@ -21,7 +21,7 @@ from fewlabels.errors import InputError
 from fewlabels.tables.formats import limits
 from fewlabels.tables.formats.decoding import read_utf8
 from fewlabels.tables.formats.grid import at_lines, tidy_table, title_notes, to_columns
-from fewlabels.tables.formats.header import HEAD_ROWS, find_header
+from fewlabels.tables.formats.header import HEAD_ROWS, count_named, find_header
 from fewlabels.tables.formats.ragged import check_ragged
 from fewlabels.tables.names import NameNotFoundError
 from fewlabels.tables.table import TEXT, Table
@@ -80,7 +80,7 @@ def read_delimited(
 ) -> Table:
     """The table whose header names the `wanted` columns."""
     data, notes = read_utf8(path, encoding)
-    text = _Text(data, path.name, separator or _sniff(data))
+    text = _Text(data, path.name, separator or _sniff(data, wanted))
     with _cell_limit():
         head = list(islice(text.records(strict=False), HEAD_ROWS))
         rows = [row for row, _, _ in head]
@@ -102,10 +102,17 @@ def read_delimited(
     return tidy_table(header, body.columns, body.lines, path.name, notes)
 
 
-def _sniff(data: bytes) -> str:
-    sample = data[:_SAMPLE_BYTES].decode(errors="ignore")
-    dialect = clevercsv.Sniffer().sniff(sample, _SEPARATORS)
-    return (dialect and dialect.delimiter) or ","
+def _sniff(data: bytes, wanted: Sequence[str]) -> str:
+    """The separator, from among those under which some line names a wanted column."""
+    sample = data[:_SAMPLE_BYTES].decode(errors="ignore").replace("\0", "")
+    lines = sample.replace('"', "").splitlines()[:HEAD_ROWS]
+    possible = [
+        sign
+        for sign in _SEPARATORS
+        if any(count_named([line.split(sign) for line in lines if sign in line], wanted))
+    ] or list(_SEPARATORS)
+    dialect = clevercsv.Sniffer().sniff(sample, possible)
+    return (dialect and dialect.delimiter) or possible[0]
 
 
 def _find_header(rows: list[list[str]], wanted: Sequence[str], source: str) -> int:

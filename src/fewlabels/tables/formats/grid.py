@@ -11,11 +11,13 @@ import pyarrow.compute as pc
 
 from fewlabels.core.arrays import BoolArray, IntArray
 from fewlabels.errors import InputError
-from fewlabels.tables.columns.words import fold, shown
+from fewlabels.tables.columns.words import MISSING_WORDS, fold, shown
 from fewlabels.tables.table import TEXT, Table
 
 _CHUNK_CELLS = 20_000
+_SAMPLE_ROWS = 20
 _TOTAL = re.compile(r"((grand |sub ?)?totals?|sum|summe|gesamt|totale|totaal|total général):?")
+_NUMBER = re.compile(r"\W*\d")
 _AMOUNT = re.compile(r"[\W\d]*")
 
 
@@ -49,7 +51,7 @@ def tidy_table(
     source: str,
     notes: Sequence[str],
 ) -> Table:
-    """Drop what is only layout: empty rows, empty unnamed columns, repeated headers, a total.
+    """Drop what is only layout: empty rows and columns, a repeated header, units, totals.
 
     `lines` is (n,), where each row stands in the file.
     """
@@ -63,7 +65,10 @@ def tidy_table(
     if len(header) > 1 and (repeats := _rows_equal(cells, header)).any():
         notes.append(f"Skipped a repeat of the header in {source}: {at_lines(lines[repeats])}.")
         is_row &= ~repeats
-    last = np.flatnonzero(is_row)[-1:]
+    first, last = np.flatnonzero(is_row)[:1], np.flatnonzero(is_row)[-1:]
+    if len(first) and _is_units(cells.slice(first[0], _SAMPLE_ROWS)):
+        notes.append(f"Skipped the row of units in {source}: {at_lines(lines[first])}.")
+        is_row[first] = False
     if len(last) and _is_total(cells, int(last[0])):
         notes.append(f"Skipped the row of totals in {source}: {at_lines(lines[last])}.")
         is_row[last] = False
@@ -97,6 +102,20 @@ def _rows_equal(cells: pa.Table, row: Sequence[str]) -> BoolArray:
         if not equal.any():
             break
     return equal
+
+
+def _is_units(top: pa.Table) -> bool:
+    """The first row has several words, and each stands over a column of numbers."""
+    n_units = 0
+    for column in top.columns:
+        first, *below = map(fold, column.to_pylist())
+        if first:
+            numbers = [text for text in below if text]
+            is_word = first not in MISSING_WORDS and not _NUMBER.match(first)
+            if not (is_word and numbers and all(map(_NUMBER.match, numbers))):
+                return False
+            n_units += 1
+    return n_units > 1
 
 
 def _is_total(cells: pa.Table, position: int) -> bool:

@@ -39,10 +39,10 @@ def read_workbook(path: Path, wanted: Sequence[str], sheet: str | None) -> Table
             return _read_sheet(_load(book, name, path), wanted, f"{path.name} [{name}]", [])
     except PasswordError:
         raise InputError(f"{path.name} has a password. Save a copy without one.") from None
-    except (CalamineError, zipfile.BadZipFile) as error:
+    except (CalamineError, zipfile.BadZipFile, NotImplementedError, UnicodeError) as error:
         raise InputError(
-            f"{path.name} cannot be read as a workbook ({error}). Save it again from the "
-            "spreadsheet, without stray cells far from the table."
+            f"{path.name} cannot be read as a workbook ({error}). It may be cut short, of another "
+            "type, or have stray cells far from the table. Save it again from the spreadsheet."
         ) from None
 
 
@@ -73,9 +73,9 @@ def _read_best_sheet(book: CalamineWorkbook, path: Path, wanted: Sequence[str]) 
 
 
 def _rank(sheet: CalamineSheet, wanted: Sequence[str]) -> tuple[int, bool]:
-    """How many wanted columns the sheet's header has, and whether it has any column beside one.
+    """How many wanted columns the sheet's header has, and whether it is more than one cell.
 
-    A sheet that lists the columns one below another may name the target too, but not first.
+    A sheet of notes that lists the columns one below another names the target too.
     """
     head = _head(sheet)
     try:

@@ -1,0 +1,64 @@
+"""`fewlabels predict`."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from fewlabels.cli import terminal
+from fewlabels.cli.arguments import read_class_shares
+from fewlabels.cli.outputs import check_outputs, drafts_for
+from fewlabels.errors import InputError
+from fewlabels.estimators.loading import load
+from fewlabels.report.wording import describe_unreadable, percent
+from fewlabels.tables.columns.words import shown
+from fewlabels.tables.names import listed, match_names, nearest
+from fewlabels.tables.predictions import with_predictions
+from fewlabels.tables.reading import Source, read_table
+from fewlabels.tables.writing import check_writable, output_extension, write_table
+
+logger = logging.getLogger(__name__)
+
+_CLASSES_SHOWN = 10
+
+
+def run_predict(model_path: Path, source: Source, out: Path, shares: Sequence[str]) -> None:
+    """Write the rows of `source` with a saved model's predictions."""
+    extension = output_extension(out)
+    if model_path.is_dir():
+        model_path /= "model.fewlabels"
+    check_outputs([out], [source.path, model_path])
+    with terminal.progress():
+        model = load(model_path)
+        classes = [str(name) for name in model.classes_]
+        class_shares = read_class_shares(shares, classes)
+        schema = model.encoder_.schema
+        needed = [column.name for column in schema.used]
+        table = read_table(source, needed)
+        X = table.frame(_find_columns(needed, table.names, source))
+        check_writable(table, extension, 1 + 3 * len(classes))
+
+        logger.info("Predicting")
+        proba = model.predict_proba(X, class_shares)
+        table = with_predictions(table, classes, proba, model.predict_interval(X, class_shares))
+        unreadable = schema.unreadable_cells(X)
+        with drafts_for([out]) as (draft,):
+            write_table(table, draft, extension)
+
+    notes = [*table.notes, *([describe_unreadable(unreadable)] if unreadable else [])]
+    terminal.section("Reading the table", *notes)
+    counts = np.bincount(proba.argmax(axis=1), minlength=len(classes))
+    commonest = np.argsort(-counts, kind="stable")[:_CLASSES_SHOWN]
+    lines = [f"{classes[k]}: {counts[k]:,} ({percent(counts[k] / len(X))})" for k in commonest]
+    terminal.section(f"Predicted classes of {len(X):,} rows", *lines)
+    terminal.section("Written", str(out))
+
+
+def _find_columns(needed: Sequence[str], present: Sequence[str], source: Source) -> dict[str, str]:
+    found = match_names(needed, present)
+    if missing := [name for name in needed if name not in found]:
+        near = nearest(missing[0], sorted(set(present) - set(found.values())))
+        advice = f"Rename {shown(near)} if that is it." if near else "Add it, even if empty."
+        raise InputError(f"{source} lacks a column of the model: {listed(missing)}. {advice}")
+    return found

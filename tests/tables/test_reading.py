@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import json
+import zipfile
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -59,6 +60,19 @@ def workbook(**sheets):
     return data.getvalue()
 
 
+def open_document(rows):
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    body = "".join(
+        f"<table:table-row>{''.join(map(cell.format, r))}</table:table-row>" for r in rows
+    )
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="data">{body}</table:table>')
+    return data.getvalue()
+
+
 def parquet(columns):
     data = io.BytesIO()
     pq.write_table(pa.table(columns), data)
@@ -91,6 +105,7 @@ SAME = {
     "header-twice.csv": as_csv([HEADER, *ROWS[:2], HEADER, *ROWS[2:]]),
     "total.csv": CLEAN + "Total,,128.6,\n",
     "plain.xlsx": workbook(data=[HEADER, *ROWS]),
+    "plain.ods": open_document([HEADER, *ROWS]),
     "offset.xlsx": workbook(data=[[], ["", "Survey"], *(["", *r] for r in [HEADER, *ROWS])]),
     "notes-first.xlsx": workbook(notes=[["Columns"], ["label"]], data=[HEADER, *ROWS]),
     "lines.jsonl": "\n".join(

@@ -52,7 +52,7 @@ def fit(
     data: Annotated[
         list[Path],
         typer.Argument(
-            metavar="DATA...",
+            metavar="DATA",
             help="CSV, TSV, Excel, Parquet or JSON Lines. Unlabelled rows may be in a second file.",
         ),
     ],

@@ -12,6 +12,7 @@ from python_calamine import (
     CalamineSheet,
     CalamineWorkbook,
     CellError,
+    MergedCellsNotSupported,
     PasswordError,
     SheetTypeEnum,
     SheetVisibleEnum,
@@ -113,7 +114,7 @@ def _unmerged(sheet: CalamineSheet, header_row: int) -> Iterator[list[str]]:
     """A cell that is merged down over several rows gives its value to each."""
     left = (sheet.start or (0, 0))[1]
     starts: dict[int, list[tuple[int, int]]] = {}
-    for (top, column), (bottom, _) in sheet.merged_cell_ranges:
+    for (top, column), (bottom, _) in _merged_ranges(sheet):
         if header_row < top < bottom and 0 <= column - left < sheet.width:
             starts.setdefault(top, []).append((column - left, bottom))
     running: dict[int, tuple[int, str]] = {}
@@ -124,6 +125,13 @@ def _unmerged(sheet: CalamineSheet, header_row: int) -> Iterator[list[str]]:
             if position <= bottom:
                 row[column] = value
         yield row
+
+
+def _merged_ranges(sheet: CalamineSheet) -> list[tuple[tuple[int, int], tuple[int, int]]]:
+    try:
+        return sheet.merged_cell_ranges
+    except MergedCellsNotSupported:  # OpenDocument
+        return []
 
 
 def _spell(cell: object) -> str:

@@ -15,7 +15,7 @@ from fewlabels.errors import InputError
 from fewlabels.estimators.few_labels import FewLabelsClassifier
 from fewlabels.estimators.learners import take_rows
 from fewlabels.estimators.parameters import check_choice
-from fewlabels.evaluation.bootstrap import Bootstrap
+from fewlabels.evaluation.bootstrap import Bootstrap, bootstrap_mechanism
 from fewlabels.evaluation.population import evaluate_population
 from fewlabels.evaluation.probabilities import read_proba
 from fewlabels.evaluation.results import Estimate, Evaluation, Reliability
@@ -67,18 +67,16 @@ def evaluate(
         )
     labels = read_labels(y, unlabeled)
     labeled = labels.codes != UNLABELED
-    codes = labels.codes[labeled]
-    population: tuple[FloatArray, FloatArray, FloatArray]
-    if class_shares is not None:
-        shares = read_shares(class_shares, labels.classes)
-        population = (shares, shares[None], np.ones(len(codes)))
-    elif mechanism is not None:
-        row_weights = _row_weights(mechanism, labels)
-        population = (mechanism.class_shares, mechanism.share_draws, row_weights)
+    codes, rng = labels.codes[labeled], make_rng(random_state)
     judged = read_proba(proba, len(labeled), labels.classes)[labeled]
     if baseline is not None:
         baseline = read_proba(baseline, len(labeled), labels.classes, "baseline")[labeled]
-    bootstrap = Bootstrap(codes, *population, make_rng(random_state))
+    if class_shares is not None:
+        shares = read_shares(class_shares, labels.classes)
+        bootstrap = Bootstrap(codes, shares, shares[None], np.ones(len(codes)), rng)
+    elif mechanism is not None:
+        row_weights = _row_weights(mechanism, labels)
+        bootstrap = bootstrap_mechanism(judged, codes, mechanism, row_weights, rng)
     return evaluate_population(judged, codes, bootstrap, baseline)
 
 

@@ -9,6 +9,8 @@ from sklearn import metrics
 from fewlabels.core.arrays import normalize, one_hot
 from fewlabels.core.known import random_mechanism
 from fewlabels.core.mechanism import mechanism_from_shares
+from fewlabels.core.poster import poster_mechanism
+from fewlabels.evaluation.bootstrap import DEPENDENCE
 from fewlabels.evaluation.held_out import evaluate_held_out
 
 NAMES = ["accuracy", "balanced_accuracy", "log_loss", "brier", "auc"]
@@ -82,7 +84,7 @@ def test_few_errors_give_about_jeffreys_interval_for_any_number_of_classes(n_cla
     predicted = np.where(np.arange(100) < errors, (codes + 1) % n_classes, codes)
     mechanism = random_mechanism(np.bincount(codes), 4000)
     accuracy = evaluate(one_hot(predicted, n_classes), codes, mechanism).accuracy
-    expected = beta.ppf(0.975, errors + 0.5, 100.5 - errors)
+    expected = beta.ppf(0.975, errors / DEPENDENCE + 0.5, (100 - errors) / DEPENDENCE + 0.5)
     assert 1 - accuracy.lower == pytest.approx(expected, rel=0.25)
     assert accuracy.lower < accuracy.value <= accuracy.upper <= 1
 
@@ -97,12 +99,22 @@ def test_doubt_about_the_shares_widens_the_intervals():
     assert wide.upper - wide.lower > 2 * (narrow.upper - narrow.lower)
 
 
+def test_shares_estimated_from_the_same_labels_add_to_the_doubt_about_precision():
+    data = simulate(20_000, propensity=(0.01, 0.05), gap=1)
+    mechanism = poster_mechanism(data.scores, data.codes, "likelihood", np.random.default_rng(0))
+    elsewhere = replace(mechanism, class_weight_draws=mechanism.class_weights[None])
+    codes, scores = data.codes[data.codes >= 0], data.scores[data.codes >= 0]
+    paired, apart = (evaluate(scores, codes, each).precision[1] for each in (mechanism, elsewhere))
+    assert paired.value == apart.value
+    assert paired.upper - paired.lower > 1.08 * (apart.upper - apart.lower)
+
+
 def test_gain_is_paired_and_needs_unlabeled_rows():
     codes = np.arange(400) % 2
     scores, baseline = (one_hot(codes ^ (np.arange(400) < n), 2) for n in (100, 120))
     gain = evaluate(scores, codes, random_mechanism(np.bincount(codes), 4000), baseline)
     assert gain.unlabeled_gain.value == pytest.approx(0.05)
-    assert 0.02 < gain.unlabeled_gain.lower < gain.unlabeled_gain.upper < 0.08
+    assert 0.015 < gain.unlabeled_gain.lower < gain.unlabeled_gain.upper < 0.095
     alone = evaluate(scores, codes, random_mechanism(np.bincount(codes), 400), baseline)
     assert alone.unlabeled_gain is None
 
@@ -121,5 +133,5 @@ def test_a_class_with_one_label_is_left_in_doubt():
     codes = np.array([0] * 30 + [1] * 30 + [2])
     result = evaluate(one_hot(codes, 3), codes, random_mechanism(np.bincount(codes), 1000))
     assert result.recall[2].lower < 0.25
-    assert result.recall[0].lower > 0.9
+    assert result.recall[0].lower > 0.85
     assert np.isfinite([getattr(result, name).upper for name in NAMES]).all()

@@ -6,12 +6,15 @@ The last axis of every array of *draws* holds the point estimate, then `N_DRAWS`
 import numpy as np
 from scipy.special import gammaincinv
 
-from fewlabels.core.arrays import TINY, FloatArray, IntArray
-from fewlabels.core.mechanism import N_DRAWS, TAILS
+from fewlabels.core.arrays import TINY, FloatArray, IntArray, normalize
+from fewlabels.core.mechanism import N_DRAWS, TAILS, Mechanism, MechanismKind
 from fewlabels.evaluation.results import Estimate
 
 BLOCK_ROWS = 2048
-LARGE_CLASS = 50
+
+DEPENDENCE = 1.75
+"""Held-out rows that count as one independent row. In cross-validation each row also trains the
+models that judge the others, and the final model is none of them. Measured on real tables."""
 
 # The weight of an imaginary row under Jeffreys' prior. Evenly spaced quantiles, not random
 # draws, since this weight alone sets an interval when no error was seen.
@@ -45,7 +48,7 @@ class Bootstrap:
         self.members = np.split(np.argsort(codes, kind="stable"), counts.cumsum()[:-1])
         self.present = counts > 0
         self.within = row_weights / np.bincount(codes, row_weights)[codes]
-        self.class_grain = np.bincount(codes, self.within**2, n_classes)
+        self.class_grain = DEPENDENCE * np.bincount(codes, self.within**2, n_classes)
         spread = share_draws[np.arange(N_DRAWS) * len(share_draws) // N_DRAWS]
         drawn = np.maximum(np.vstack([shares, spread]).T, TINY) * self.present[:, None]
         self.shares = drawn / drawn.sum(axis=0)
@@ -53,25 +56,47 @@ class Bootstrap:
         self._imaginary = np.array(
             [np.append(0, rng.permutation(IMAGINARY_WEIGHTS)) for _ in (0, 1)]
         )
+        self._class_seeds = rng.integers(2**63, size=n_classes)
         effective_rows = 1 / np.where(self.present, self.class_grain, 1)
         self._real = rng.standard_gamma(effective_rows[:, None], self.shares.shape)
 
     def class_means(self, k: int, values: FloatArray) -> FloatArray:
-        """(q, draws) means over class k of `values`, which is (its rows, q)."""
+        """(q, draws) means over class k of (its rows, q) `values`. Every call weighs rows alike."""
+        rng = np.random.default_rng(self._class_seeds[k])
         within = self.within[self.members[k]]
-        # Weights of shape 1 give a mean of n rows the variance s^2 / (n + 1), where s^2 / (n - 1)
-        # is unbiased. With many small classes that adds up.
-        grain = self.class_grain[k]
-        shape = 1.0 if grain < 1 / LARGE_CLASS else max(1 - 2 * grain, 0.25)
+        # With weights of this shape, a mean of n rows has the variance DEPENDENCE * s^2 / (n - 1).
+        # The usual shape of 1 would give s^2 / (n + 1), and with many small classes that adds up.
+        one_row = self.class_grain[k] / DEPENDENCE
+        shape = max((1 - one_row) / DEPENDENCE - one_row, 0.2)
         sums, totals = np.zeros((values.shape[1], N_DRAWS + 1)), np.zeros(N_DRAWS + 1)
         for start in range(0, len(within), BLOCK_ROWS):
             block = slice(start, start + BLOCK_ROWS)
-            weights = self.rng.standard_gamma(shape, (len(within[block]), N_DRAWS + 1))
+            weights = rng.standard_gamma(shape, (len(within[block]), N_DRAWS + 1))
             weights[:, 0] = 1
             weights *= within[block, None]
             sums += values[block].T @ weights
             totals += weights.sum(axis=0)
         return sums / totals
+
+    def pair_shares(self, proba: FloatArray) -> None:
+        """Reorder the draws of the shares, if they were estimated from scores like (m, K) `proba`.
+
+        Negatives that happen to score low make the positives look commoner, and false alarms
+        rarer: the two errors add up. So each resample gets the shares that best keep the
+        population's mean score at what the unlabelled rows showed.
+        """
+        shares = self.shares[:, 0]
+        scores = normalize(proba / np.maximum(shares, TINY))
+        means, moved = np.zeros((len(shares), len(shares))), np.zeros((len(shares), N_DRAWS))
+        for k in np.flatnonzero(self.present).tolist():
+            drawn = self.class_means(k, scores[self.members[k]])
+            means[:, k] = drawn[:, 0]
+            moved += shares[k] * (drawn[:, 1:] - drawn[:, :1])
+        # Match ranks along the direction in which the shares move that mean most.
+        offsets = means @ (self.shares[:, 1:] - shares[:, None])
+        direction = np.linalg.eigh(offsets @ offsets.T)[1][:, -1]
+        ranks = np.argsort(np.argsort(-direction @ moved))
+        self.shares[:, 1:] = self.shares[:, 1 + np.argsort(direction @ offsets)[ranks]]
 
     def rate(self, draws: FloatArray, k: int | slice) -> FloatArray:
         """Rates within class k, each with half an imaginary hit and half an imaginary miss."""
@@ -105,6 +130,20 @@ class Bootstrap:
         """hits / (hits + misses), with half an imaginary row of each kind; 0 where both are 0."""
         hits = hits + hit_grain * self._imaginary[1]
         return hits / np.maximum(hits + misses + miss_grain * self._imaginary[0], 1e-300)
+
+
+def bootstrap_mechanism(
+    proba: FloatArray,
+    codes: IntArray,
+    mechanism: Mechanism,
+    row_weights: FloatArray,
+    rng: np.random.Generator,
+) -> Bootstrap:
+    """A bootstrap that carries the doubt about the mechanism."""
+    bootstrap = Bootstrap(codes, mechanism.class_shares, mechanism.share_draws, row_weights, rng)
+    if mechanism.kind == MechanismKind.CLASS and len(mechanism.class_weight_draws) > 1:
+        bootstrap.pair_shares(proba)
+    return bootstrap
 
 
 def summarize_draws(draws: FloatArray) -> FloatArray:

@@ -5,7 +5,7 @@ import numpy as np
 from fewlabels.core.arrays import FloatArray, IntArray
 from fewlabels.core.mechanism import Mechanism
 from fewlabels.core.shift import shift
-from fewlabels.evaluation.bootstrap import Bootstrap
+from fewlabels.evaluation.bootstrap import bootstrap_mechanism
 from fewlabels.evaluation.population import evaluate_population
 from fewlabels.evaluation.results import Estimate, Evaluation, Reliability
 
@@ -28,7 +28,6 @@ def evaluate_held_out(
         baseline = None
     if baseline is not None and len(mechanism.class_weight_draws) == 1:
         baseline = shift(baseline, mechanism.class_weights)
-    bootstrap = Bootstrap(
-        codes, mechanism.class_shares, mechanism.share_draws, mechanism.row_weights, rng
-    )
-    return evaluate_population(shift(scores, mechanism.class_weights), codes, bootstrap, baseline)
+    proba = shift(scores, mechanism.class_weights)
+    bootstrap = bootstrap_mechanism(proba, codes, mechanism, mechanism.row_weights, rng)
+    return evaluate_population(proba, codes, bootstrap, baseline)

@@ -36,7 +36,7 @@ def calibration_splits(
             yield np.arange(len(codes)), np.arange(0)
 
     counts = np.bincount(codes)
-    spare, divisible = len(codes) - np.count_nonzero(counts), np.count_nonzero(counts > 1)
+    spare, divisible = len(codes) - int((counts > 0).sum()), int((counts > 1).sum())
     first = int(size) if size >= 1 else min(max(round(size * len(codes)), divisible), spare)
     if not max(divisible, 2) <= first <= spare:
         raise InputError(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import sqrt
 from typing import Literal
 
 import numpy as np
@@ -60,10 +61,11 @@ class Network:
 
     def predict_columns(self, features: FloatArray, factors: FloatArray | float) -> FloatArray:
         """(K, n) probabilities, shifted by (K, 1) factors. NumPy is fastest along a long axis."""
-        hidden = self.hidden_weights @ features.T
+        # In single precision, a row's result would depend on the rows that came with it.
+        hidden = self.hidden_weights.astype(np.float64) @ features.T
         hidden += self.hidden_bias[:, None]
         np.maximum(hidden, 0, out=hidden)
-        logits = np.add(self.output_weights @ hidden, self.output_bias[:, None], dtype=np.float64)
+        logits = self.output_weights @ hidden + self.output_bias[:, None]
         logits -= logits.max(axis=0)
         proba: FloatArray = np.exp(logits, out=logits) * factors
         proba /= proba.sum(axis=0)
@@ -95,7 +97,8 @@ class NetworkEnsemble:
         """(n, K) from (n, d) features."""
         pairs = zip(self.members, self.class_weights[..., None], strict=True)
         total = sum(member.predict_columns(features, factors) for member, factors in pairs)
-        return np.divide(np.transpose(total), len(self.members), order="C")
+        mean: FloatArray = np.divide(np.transpose(total), len(self.members), order="C")
+        return mean
 
 
 @dataclass(frozen=True)
@@ -136,11 +139,18 @@ class NetworkSettings:
 
 
 def suited_settings(
-    n_labels: int, n_classes: int, batch_size: int = 64, strength: float | None = None
+    n_labels: int,
+    n_classes: int,
+    batch_size: int = 64,
+    strength: float | None = None,
+    n_features: int = 16,
 ) -> NetworkSettings:
-    """Measured defaults for this many labels. `strength` overrides how much noise there is."""
+    """Measured defaults. `strength` overrides how much noise there is.
+
+    Noise blurs fine boundaries, which many labels, or few features, make it possible to learn.
+    """
     if strength is None:
-        strength = min((max(100, 15 * n_classes) / n_labels) ** 0.25, 1)
+        strength = (min(max(100, 15 * n_classes) / n_labels, 1) * min(n_features / 16, 1)) ** 0.5
     return NetworkSettings(
         learning_rate=0.02,
         batch_size=batch_size,
@@ -202,7 +212,7 @@ def initial_network(
     """Every parameter uniform within 1 / sqrt(inputs of its layer)."""
 
     def uniform(fan_in: int, *shape: int) -> FloatArray:
-        return (rng.uniform(-1, 1, shape) / np.sqrt(max(fan_in, 1))).astype(np.float32)
+        return rng.uniform(-1, 1, shape).astype(np.float32) / np.float32(sqrt(max(fan_in, 1)))
 
     return Network(
         uniform(n_features, hidden_units, n_features),

@@ -12,7 +12,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from fewlabels.core.arrays import UNLABELED, FloatArray, IntArray, normalize, one_hot
 from fewlabels.core.calibration import Calibration
-from fewlabels.core.credal import precise
+from fewlabels.core.credal import make_reachable, precise, project
 from fewlabels.core.mechanism import Mechanism
 from fewlabels.core.shift import shift, unlabeled_odds
 from fewlabels.core.venn_abers import ClassIntervals
@@ -54,6 +54,19 @@ def shifts_nothing(mechanism: Mechanism) -> bool:
     """Whether it is certain that the labelled and unlabelled rows have one class mix."""
     weights = np.vstack([unlabeled_weights(mechanism), mechanism.class_weight_draws])
     return bool(np.ptp(normalize(weights)) < 1e-9)
+
+
+def keep_confidence(labels: FloatArray, scores: FloatArray, mechanism: Mechanism) -> FloatArray:
+    """Narrow credal labels: the likeliest class keeps at least the probability that it has now.
+
+    This is the label of Lienen and Hüllermeier (2021), within the Venn-Abers one. That alone is
+    vacuous for scores between those of two well separated classes, where the hard rows are.
+    """
+    present = project(shift(scores, unlabeled_weights(mechanism)), labels)
+    rows, likeliest = np.arange(len(labels)), present.argmax(axis=1)
+    narrowed = labels.copy()
+    narrowed[rows, likeliest, 0] = present[rows, likeliest]
+    return make_reachable(narrowed)
 
 
 def soft_labels(scores: FloatArray, mechanism: Mechanism) -> FloatArray:
@@ -115,4 +128,5 @@ def _hedge(intervals: FloatArray) -> FloatArray:
         return intervals.clip(SLACK, 1 - SLACK)
     # Clipping could leave no distribution; mixing in a little of the uniform one cannot.
     floor = SLACK / (n_classes - 1)
-    return floor + (1 - n_classes * floor) * intervals
+    mixed: FloatArray = floor + (1 - n_classes * floor) * intervals
+    return mixed

@@ -14,7 +14,9 @@ from fewlabels.tables.labels import read_labels
 ROUNDING = 1e-6
 
 
-def read_interval_labels(y: Any, classes: ArrayLike | None) -> tuple[NDArray[Any], FloatArray]:
+def read_interval_labels(
+    y: Any, classes: ArrayLike | None, unlabeled: Any
+) -> tuple[NDArray[Any], FloatArray]:
     """The sorted classes, and (n, K, 2) intervals whose bounds can all be reached.
 
     `classes` names the classes of intervals, in their order. For other labels it may add some.
@@ -37,8 +39,8 @@ def read_interval_labels(y: Any, classes: ArrayLike | None) -> tuple[NDArray[Any
             )
         return np.sort(named), make_reachable(intervals[:, np.argsort(named)])
 
-    rows, members = _set_members(cells) if cells.dtype == object else (None, y)
-    labels = read_labels(y if rows is None else members)
+    rows, members = _set_members(cells)
+    labels = read_labels(y if rows is None else members, unlabeled)
     rows = np.arange(len(labels.codes)) if rows is None else rows
     known = labels.codes != UNLABELED
     named = labels.classes if named is None else np.sort(named)
@@ -56,7 +58,11 @@ def read_interval_labels(y: Any, classes: ArrayLike | None) -> tuple[NDArray[Any
 def _set_members(cells: NDArray[Any]) -> tuple[IntArray | None, list[Any]]:
     """The row and the value of each possible class; no rows if no label is a set."""
     containers = (Set, list, tuple)
-    if cells.ndim != 1 or not any(isinstance(cell, containers) for cell in cells):
+    if (
+        cells.dtype != object
+        or cells.ndim != 1
+        or not any(isinstance(cell, containers) for cell in cells)
+    ):
         return None, []
     sets = [cell if isinstance(cell, containers) else [cell] for cell in cells]
     sizes = [len(each) for each in sets]

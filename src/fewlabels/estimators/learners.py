@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn import get_config
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing, check_array
+from sklearn.utils import _safe_indexing, check_array, get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from fewlabels.core.arrays import FloatArray, IntArray, normalize
@@ -174,6 +174,8 @@ def _weight_parameter(estimator: Any) -> str:
         return inner if get_config()["enable_metadata_routing"] else f"{name}__{inner}"
     if isinstance(estimator, type) or not hasattr(estimator, "fit"):
         raise InputError(f"estimator must be a scikit-learn classifier object, not {estimator!r}.")
+    if isinstance(estimator, BaseEstimator) and get_tags(estimator).input_tags.pairwise:
+        raise InputError("A precomputed kernel cannot be split into rows. Give the features.")
     if has_fit_parameter(estimator, "sample_weight"):
         return "sample_weight"
     # Searches and ensembles hand their keyword arguments on to the classifiers inside.

@@ -15,7 +15,7 @@ from fewlabels.core.network import Network, NetworkSettings, suited_settings, tr
 from fewlabels.core.threads import threads
 from fewlabels.errors import InputError
 from fewlabels.estimators.base import BATCH_ROWS
-from fewlabels.estimators.inputs import fit_encoder
+from fewlabels.estimators.inputs import Encoder, fit_encoder
 from fewlabels.estimators.interval_labels import ROUNDING, read_interval_labels
 from fewlabels.estimators.parameters import check_choice, check_count, check_number
 from fewlabels.evaluation.seeding import make_rng
@@ -41,12 +41,14 @@ class CredalNetworkClassifier(ClassifierMixin, BaseEstimator):
     weight_decay : float, default=0.001
     noise : float or "auto", default="auto"
         Strength of the noise added to training rows, most of it shaped like the spread within
-        the classes. 0 is none. "auto" is 1 for few labels, and falls as they grow many.
+        the classes. 0 is none. "auto" is 1, or less with many labels or few columns.
     shuffle : bool, default=True
     encode : bool, default=True
         Encode and scale the columns of any table. If False, X is numbers, used as they are.
     warm_start : bool, default=False
         Go on from the previous fit, with its columns and classes.
+    unlabeled : value or list of values, optional
+        What else in y means "any class". As for `FewLabelsClassifier`.
     random_state : int, RandomState or None
 
     Attributes
@@ -60,6 +62,8 @@ class CredalNetworkClassifier(ClassifierMixin, BaseEstimator):
     >>> CredalNetworkClassifier(random_state=0).fit(X, y).predict([[0.1], [1.1], [2.1]]).tolist()
     ['a', 'b', 'c']
     """
+
+    encoder_: Encoder | None
 
     def __init__(
         self,
@@ -75,6 +79,7 @@ class CredalNetworkClassifier(ClassifierMixin, BaseEstimator):
         shuffle: bool = True,
         encode: bool = True,
         warm_start: bool = False,
+        unlabeled: Any = None,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.hidden_units = hidden_units
@@ -88,6 +93,7 @@ class CredalNetworkClassifier(ClassifierMixin, BaseEstimator):
         self.shuffle = shuffle
         self.encode = encode
         self.warm_start = warm_start
+        self.unlabeled = unlabeled
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, classes: ArrayLike | None = None) -> Self:
@@ -105,15 +111,14 @@ class CredalNetworkClassifier(ClassifierMixin, BaseEstimator):
         """
         resuming = self.warm_start and hasattr(self, "network_")
         names, intervals = read_interval_labels(
-            y, self.classes_ if resuming and classes is None else classes
+            y, self.classes_ if resuming and classes is None else classes, self.unlabeled
         )
         if resuming and not np.array_equal(names, self.classes_):
             raise InputError("With warm_start, the classes must be those of the first fit.")
         check_consistent_length(X, intervals)
-        informative = (intervals[..., 1] - intervals[..., 0] < 1 - ROUNDING).any(axis=1)
+        informative = np.less((intervals[..., 1] - intervals[..., 0]).min(axis=1), 1 - ROUNDING)
         if not informative.any():
             raise InputError("Every label allows every class, so there is nothing to learn from.")
-        settings = network_settings(self, int(informative.sum()), len(names))
 
         if resuming:
             features = np.concatenate(list(self._batches(X)))
@@ -121,6 +126,7 @@ class CredalNetworkClassifier(ClassifierMixin, BaseEstimator):
             self.encoder_, features = fit_encoder(self, X, informative, (), None, untouched=False)
         else:
             self.encoder_, features = None, validate_data(self, X, dtype=np.float32)
+        settings = network_settings(self, int(informative.sum()), len(names), features.shape[1])
         rng = make_rng(self.random_state)
         start = self.network_ if resuming else None
         with threads():  # a mini-batch is too small to share out
@@ -154,7 +160,7 @@ class CredalNetworkClassifier(ClassifierMixin, BaseEstimator):
 
 
 def network_settings(
-    network: CredalNetworkClassifier, n_labels: int, n_classes: int
+    network: CredalNetworkClassifier, n_labels: int, n_classes: int, n_features: int = 16
 ) -> NetworkSettings:
     """The estimator's parameters, checked, with its automatic ones set for this many labels."""
     check_choice("optimizer", network.optimizer, ("adam", "sgd"))
@@ -168,7 +174,7 @@ def network_settings(
     if network.epochs and network.steps:
         raise InputError("Give epochs or steps, not both.")
     strength = None if network.noise == "auto" else check_number("noise", network.noise)
-    suited = suited_settings(n_labels, n_classes, network.batch_size, strength)
+    suited = suited_settings(n_labels, n_classes, network.batch_size, strength, n_features)
     return replace(
         suited,
         hidden_units=network.hidden_units,

@@ -9,6 +9,8 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from fewlabels.core.arrays import FloatArray, IntArray, class_counts
@@ -70,6 +72,8 @@ class SelfLearningClassifier(PartlyLabeledClassifier):
         most as much together as the labelled rows do.
     n_neighbors : int, default=10
         Smooth scores over this many unlabelled neighbours before they become labels.
+    keep_confidence : bool, default=True
+        Narrow each credal label so that its likeliest class may not lose probability.
     hard_share : float, default=0.02
         The share of all rows that gets a hard label at each iteration.
     keep_stages : bool, default=False
@@ -108,6 +112,7 @@ class SelfLearningClassifier(PartlyLabeledClassifier):
         n_iter_no_change: int | None = 3,
         unlabeled_weight: float | Literal["auto"] = "auto",
         n_neighbors: int = 10,
+        keep_confidence: bool = True,
         hard_share: float = 0.02,
         keep_stages: bool = False,
         class_shares: PerClass | None = None,
@@ -126,6 +131,7 @@ class SelfLearningClassifier(PartlyLabeledClassifier):
         self.n_iter_no_change = n_iter_no_change
         self.unlabeled_weight = unlabeled_weight
         self.n_neighbors = n_neighbors
+        self.keep_confidence = keep_confidence
         self.hard_share = hard_share
         self.keep_stages = keep_stages
         self.class_shares = class_shares
@@ -207,7 +213,7 @@ class SelfLearningClassifier(PartlyLabeledClassifier):
     def _schedule(self, training: Training, batches: ArrayLike | None) -> list[IntArray]:
         """The rows that each iteration's model labels; empty if none would learn from them."""
         unlabeled = np.flatnonzero(~training.labeled)
-        groups = [unlabeled]
+        groups: list[IntArray] = [unlabeled]
         if batches is not None:
             groups = _group_rows(unlabeled, batches, len(training.codes))
         if len(unlabeled) == 0 or self.unlabeled_weight == 0:
@@ -217,7 +223,8 @@ class SelfLearningClassifier(PartlyLabeledClassifier):
     def _plan(self, training: Training, n_iterations: int) -> Plan:
         network, learner = self._network(), self.estimator
         if network is not None:
-            learner = network_settings(network, int(training.labeled.sum()), training.n_classes)
+            n_labels, n_features = int(training.labeled.sum()), training.rows.shape[1]
+            learner = network_settings(network, n_labels, training.n_classes, n_features)
         return Plan(
             learner,
             PseudoLabels(self.pseudo_labels),
@@ -226,6 +233,7 @@ class SelfLearningClassifier(PartlyLabeledClassifier):
             self.n_folds,
             n_iterations,
             self.n_neighbors,
+            self.keep_confidence,
             None if self.unlabeled_weight == "auto" else self.unlabeled_weight,
             self.hard_share,
         )
@@ -259,6 +267,16 @@ class SelfLearningClassifier(PartlyLabeledClassifier):
     def _passes_rows_untouched(self) -> bool:
         network = self._network()
         return network is None or not network.encode
+
+    def _needs_features(self) -> bool:
+        known = self.class_shares is not None or self.propensity is not None
+        return self.n_neighbors > 0 or self.n_folds > 1 or not known
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if isinstance(self.estimator, BaseEstimator):
+            tags.input_tags = replace(get_tags(self.estimator).input_tags)
+        return tags
 
 
 def _in_turn(work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:

@@ -18,6 +18,7 @@ from fewlabels.core.self_learning import (
     credal_labels,
     given_labels,
     hard_labels,
+    keep_confidence,
     neighbor_smoother,
     shifts_nothing,
     soft_labels,
@@ -45,6 +46,7 @@ class Plan:
     n_folds: int
     n_iterations: int
     n_neighbors: int
+    keep_confidence: bool
     unlabeled_weight: float | None
     hard_share: float
 
@@ -57,6 +59,7 @@ class Chain:
     """
 
     model: Scorer
+    class_weights: FloatArray
     scores: FloatArray
     """(n, K) from `model`, shifted back to the scale of the labelled rows."""
 
@@ -137,7 +140,7 @@ class SelfLearning:
 
     def scores(self) -> FloatArray:
         """(n, K) a held-out row's from its own chain; any other row's, the mean of all."""
-        scores: FloatArray = sum(chain.scores for chain in self.chains) / len(self.chains)
+        scores: FloatArray = np.mean([chain.scores for chain in self.chains], axis=0)
         for chain in self.chains:
             scores[chain.held_out] = chain.scores[chain.held_out]
         return scores
@@ -176,10 +179,15 @@ class SelfLearning:
             np.concatenate([view[part] for part, view in sources]),
             np.concatenate([codes[part] for part, _ in sources]),
         )
-        if not self.shifted:
-            return rows, unshifted_credal_labels(scores.take(rows, axis=0), tables)
-        calibration = replace(self._shift, class_intervals=tables)
-        return rows, credal_labels(scores.take(rows, axis=0), calibration, self.mechanism)
+        scores = scores.take(rows, axis=0)
+        if self.shifted:
+            calibration = replace(self._shift, class_intervals=tables)
+            labels = credal_labels(scores, calibration, self.mechanism)
+        else:
+            labels = unshifted_credal_labels(scores, tables)
+        if plan.keep_confidence:
+            labels = keep_confidence(labels, scores, self.mechanism)
+        return rows, labels
 
     @cached_property
     def _shift(self) -> Calibration:

@@ -14,6 +14,7 @@ from fewlabels.core.arrays import FloatArray, IntArray
 
 OPENML_IDS = {"australian": 40981, "banknote": 1462, "heart": 49, "adult": 1590}
 ADULT_ROWS = 5000
+FEWEST_ROWS = 200
 
 Rows = tuple[FloatArray, IntArray]
 
@@ -90,6 +91,8 @@ def _read(name: str, folder: Path | None) -> pd.DataFrame:
         raise InputError(f"{path} cannot be read as a gzipped CSV file. Replace it.") from error
     if "target" not in table or table["target"].nunique(dropna=False) != 2:
         raise InputError(f'{path} needs a column "target" that holds two classes.')
+    if len(table) < FEWEST_ROWS:
+        raise InputError(f"{path} has only {len(table)} rows. Replace it with the whole table.")
     return table
 
 

@@ -52,6 +52,7 @@ def fit_self_learning(
         n_iter_no_change=None,
         unlabeled_weight=1,
         n_neighbors=0,
+        keep_confidence=False,
         keep_stages=True,
         propensity=[(TRAINING_ROWS + calibration_rows) / len(y)] * 2,
         random_state=seed,

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewlabels.core.arrays import UNLABELED, FloatArray, IntArray, require
-from fewlabels.core.credal import project
 from fewlabels.core.mechanism import Mechanism
 from fewlabels.core.shift import odds_doubt, shift, shift_intervals
 from fewlabels.core.venn_abers import ClassIntervals, fit_class_intervals
 
-PLAUSIBLE = 0.5
+PLAUSIBLE = 0.85
 """Intervals take the union over this central share of the plausible class weights."""
 
 
@@ -27,21 +26,26 @@ class Calibration:
         require(self.class_weights.shape == (n_classes,), "calibration")
         require(self.doubt.shape == (n_classes, 2), "calibration")
 
+    def proba(self, scores: FloatArray, tilt: FloatArray | float = 1.0) -> FloatArray:
+        """(n, K) from (n, K) scores. `tilt` weighs the classes for another population."""
+        return shift(scores, self.class_weights * tilt)
+
     def intervals(self, scores: FloatArray, tilt: FloatArray | float = 1.0) -> FloatArray:
-        """(n, K, 2) from (n, K) scores. `tilt` weighs the classes for another population."""
+        """(n, K, 2) shifted Venn-Abers intervals."""
         unshifted = self.class_intervals.predict(scores)
         return shift_intervals(unshifted, self.class_weights * tilt, self.doubt)
-
-    def proba(self, scores: FloatArray, tilt: FloatArray | float = 1.0) -> FloatArray:
-        """The shifted scores, projected into their intervals."""
-        return self.predict(scores, tilt)[0]
 
     def predict(
         self, scores: FloatArray, tilt: FloatArray | float = 1.0
     ) -> tuple[FloatArray, FloatArray]:
-        """`proba` and `intervals` together."""
-        intervals = self.intervals(scores, tilt)
-        return project(shift(scores, self.class_weights * tilt), intervals), intervals
+        """`proba`, and `intervals` stretched to hold it.
+
+        With few labels that measures better than moving the probability into the interval.
+        """
+        proba, intervals = self.proba(scores, tilt), self.intervals(scores, tilt)
+        np.minimum(intervals[..., 0], proba, out=intervals[..., 0])
+        np.maximum(intervals[..., 1], proba, out=intervals[..., 1])
+        return proba, intervals
 
 
 def fit_calibration(scores: FloatArray, codes: IntArray, mechanism: Mechanism) -> Calibration:

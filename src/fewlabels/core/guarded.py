@@ -21,7 +21,7 @@ from fewlabels.core.mixture import ScoreMixture
 from fewlabels.core.randomness import randomness_p_value, thin_unlabeled
 from fewlabels.core.selection import class_evidence, select_by_ambiguity, select_by_features
 
-PRIOR = {MechanismKind.RANDOM: 0.5, MechanismKind.CLASS: 0.3, MechanismKind.FEATURES: 0.2}
+PRIOR = {MechanismKind.RANDOM: 0.4, MechanismKind.CLASS: 0.3, MechanismKind.FEATURES: 0.3}
 
 BIASES = (0.7, 1.8)
 """Prior deviations of the log propensities, if the class decided: a mild and a strong bias."""

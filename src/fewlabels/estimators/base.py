@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from os import PathLike
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -29,6 +29,8 @@ from fewlabels.storage.saving import save_model
 from fewlabels.tables.labels import code_labels, read_labels
 
 logger = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
 
 BATCH_ROWS = 4096
 """Rows scored at a time, so that memory does not grow with the members of a model."""
@@ -127,12 +129,20 @@ class PartlyLabeledClassifier(ClassifierMixin, BaseEstimator, ABC):
         For another population, give its K `class_shares`, or "balanced" for equal ones.
         """
         check_is_fitted(self)
-        return self._calibrated(self.calibration_.proba, X, class_shares)
+        return np.concatenate(self._score_batches(self.calibration_.proba, X, class_shares))
 
     def predict_interval(self, X: Any, class_shares: PerClass | str | None = None) -> FloatArray:
         """(n, K, 2) lower and upper probabilities. They contain `predict_proba`."""
+        return self.predict_with_interval(X, class_shares)[1]
+
+    def predict_with_interval(
+        self, X: Any, class_shares: PerClass | str | None = None
+    ) -> tuple[FloatArray, FloatArray]:
+        """`predict_proba` and `predict_interval`, for the cost of one."""
         check_is_fitted(self)
-        return self._calibrated(self.calibration_.intervals, X, class_shares)
+        batches = self._score_batches(self.calibration_.predict, X, class_shares)
+        proba, intervals = zip(*batches, strict=True)
+        return np.concatenate(proba), np.concatenate(intervals)
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Accuracy on the labelled rows of X. Unlabelled rows are not scored."""
@@ -151,17 +161,17 @@ class PartlyLabeledClassifier(ClassifierMixin, BaseEstimator, ABC):
         check_is_fitted(self)
         save_model(self, path)
 
-    def _calibrated(
+    def _score_batches(
         self,
-        calibrate: Callable[[FloatArray, FloatArray | float], FloatArray],
+        calibrate: Callable[[FloatArray, FloatArray | float], Result],
         X: Any,
         class_shares: PerClass | str | None,
-    ) -> FloatArray:
+    ) -> list[Result]:
         tilt: FloatArray | float = 1.0
         if class_shares is not None:
             tilt = read_shares(class_shares, self.classes_) / self.mechanism_.class_shares
         batches = self.encoder_.batches(self, X, BATCH_ROWS)
-        return np.concatenate([calibrate(self.scorer_.predict_proba(b), tilt) for b in batches])
+        return [calibrate(self.scorer_.predict_proba(batch), tilt) for batch in batches]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

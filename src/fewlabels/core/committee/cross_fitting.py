@@ -67,7 +67,9 @@ def fit_committee(
         # Holding out a rare class's label lowers that class for the very row that has it. So
         # each fold's members are levelled with the final ones on common rows.
         def levels(fold: int) -> FloatArray:
-            return np.array([room.logits(m, reference).mean(axis=0) for m in members[fold]])[:, None]
+            return np.array([room.logits(m, reference).mean(axis=0) for m in members[fold]])[
+                :, None
+            ]
 
         logits, final = np.empty((len(members[0]), len(codes), n_classes), np.float32), levels(-1)
 

@@ -89,7 +89,8 @@ STUDIES: dict[str, dict[str, Method]] = {
         f"{scheme} {size}": partial(ours, calibration=scheme, calibration_size=size)
         for scheme in SCHEMES[1:]
         for size in (0.1, 0.25, 0.5)
-    },
+    }
+    | {"fixed 0.25, one model": partial(ours, calibration="fixed", n_folds=1)},
     "imbalance": {scheme: partial(ours, calibration=scheme) for scheme in SCHEMES}
     | {"first iteration only": partial(ours, max_iter=1)},
     "bias": {

@@ -254,11 +254,14 @@ def test_unscaled_columns_and_far_rows():
     np.testing.assert_allclose(fitted.predict_proba(np.full((1, 4), 1e30)).sum(), 1)
 
 
-def test_many_rows_with_progress(caplog):
-    X, y, truth = blobs(n_rows=40_000)
+def test_many_rows_are_sampled_and_all_get_a_label(caplog, fits):
+    X, y, truth = (part[::-1] for part in blobs(n_rows=40_000))
     with caplog.at_level(logging.INFO, "fewlabels"):
         fitted = model(max_iter=2, n_folds=2).fit(X, y)
     assert np.mean(fitted.transduction_ == truth) > 0.98
+    assert len(fits[-1][0]) == 20 + 20_000
+    assert fitted.mechanism_.n_rows == 40_000
+    assert fitted.evaluation_.accuracy.value > 0.9
     assert "round 1 of at most 1" in caplog.text
 
 

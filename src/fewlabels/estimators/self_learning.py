@@ -13,19 +13,25 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from fewlabels.core.arrays import FloatArray, IntArray, class_counts
+from fewlabels.core.arrays import FloatArray, IntArray
 from fewlabels.core.calibration_sets import CalibrationSet
 from fewlabels.core.known import PerClass
-from fewlabels.core.mechanism import N_DRAWS, Mechanism, MechanismKind, mechanism_from_shares
+from fewlabels.core.mechanism import Mechanism
 from fewlabels.core.self_learning import PseudoLabels
 from fewlabels.core.shift import shift
-from fewlabels.core.threads import Job, Result, threads
+from fewlabels.core.threads import Job, Result, ThreadMap, threads
 from fewlabels.errors import InputError
 from fewlabels.estimators.base import BATCH_ROWS, PartlyLabeledClassifier
-from fewlabels.estimators.learners import OnNumbers, as_numbers, check_learner
+from fewlabels.estimators.drift import drifting_mechanism, group_rows
+from fewlabels.estimators.learners import OnNumbers, as_numbers, check_learner, score_all
 from fewlabels.estimators.network import CredalNetworkClassifier, network_settings
 from fewlabels.estimators.parameters import check_choice, check_count, check_number
-from fewlabels.estimators.self_learning_loop import Plan, SelfLearning
+from fewlabels.estimators.self_learning_loop import (
+    Plan,
+    SelfLearning,
+    supervised_mechanism,
+    working_rows,
+)
 from fewlabels.estimators.training import Learned, Scorer, Training
 
 logger = logging.getLogger(__name__)
@@ -168,14 +174,31 @@ class SelfLearningClassifier(PartlyLabeledClassifier):
         # With one model, few scores are held out: a known mechanism is not worth testing.
         mechanism = training.known if self.n_folds == 1 or batches is not None else None
         if batches is not None and mechanism is None:
-            mechanism = _drifting(training)
+            mechanism = drifting_mechanism(training)
 
         logger.info("Training on the labelled rows")
         plan = self._plan(training, len(schedule) or 1)
         # The user's own estimator decides how many threads it takes.
         with threads() if network is not None else nullcontext(_in_turn) as each:
+            kept = working_rows(training, plan) if schedule and batches is None else None
+            if kept is not None:
+                mechanism = mechanism or supervised_mechanism(training, plan, each)
+                return self._learn_from_sample(training, kept, plan, mechanism, each)
             run = SelfLearning(training, plan, mechanism, each)
             return self._iterate(run, schedule, self.n_iter_no_change if batches is None else None)
+
+    def _learn_from_sample(
+        self, training: Training, kept: IntArray, plan: Plan, mechanism: Mechanism, each: ThreadMap
+    ) -> Learned:
+        """Iterate on the `kept` rows, which hold every label, and score the others at the end."""
+        rows, features, codes = training.rows[kept], training.features[kept], training.codes[kept]
+        sample = replace(training, rows=rows, features=features, codes=codes)
+        run = SelfLearning(sample, plan, mechanism, each)
+        learned = self._iterate(run, self._schedule(sample, None), self.n_iter_no_change)
+        scores = score_all(learned.scorer, training.rows)
+        scores[kept] = learned.scores
+        held_out = np.isin(np.arange(len(scores)), kept[run.held_out])
+        return replace(learned, scores=scores, held_out=held_out)
 
     def _iterate(
         self, run: SelfLearning, schedule: list[IntArray], patience: int | None
@@ -215,7 +238,7 @@ class SelfLearningClassifier(PartlyLabeledClassifier):
         unlabeled = np.flatnonzero(~training.labeled)
         groups: list[IntArray] = [unlabeled]
         if batches is not None:
-            groups = _group_rows(unlabeled, batches, len(training.codes))
+            groups = group_rows(unlabeled, batches, len(training.codes))
         if len(unlabeled) == 0 or self.unlabeled_weight == 0:
             return []
         return [group for group in groups for _ in range(self.max_iter - 1)] + groups[-1:]
@@ -281,26 +304,3 @@ class SelfLearningClassifier(PartlyLabeledClassifier):
 
 def _in_turn(work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
     return [work(job) for job in jobs]
-
-
-def _group_rows(unlabeled: IntArray, batches: ArrayLike, n_rows: int) -> list[IntArray]:
-    """The unlabelled rows of each batch, in order."""
-    keys = np.asarray(batches)
-    if keys.shape != (n_rows,):
-        raise InputError(f"batches needs one value for each of the {n_rows} rows of X.")
-    keys = keys[unlabeled]
-    # Text is refused: "10" would come before "9", and "April" before "March".
-    if keys.dtype.kind not in "iufM" or np.isnan(keys).any():
-        raise InputError("batches must hold a number or a date for every unlabelled row.")
-    order = np.argsort(keys, kind="stable")
-    return np.split(unlabeled[order], np.unique(keys[order], return_index=True)[1][1:])
-
-
-def _drifting(training: Training) -> Mechanism:
-    """The features drift and the class mix stays, so nothing is shifted."""
-    counts = class_counts(training.codes, training.n_classes)
-    draws = training.rng.dirichlet(counts + 0.5, N_DRAWS)
-    mechanism = mechanism_from_shares(
-        counts, len(training.codes), counts / counts.sum(), draws, MechanismKind.FEATURES
-    )
-    return replace(mechanism, class_weight_draws=np.tile(mechanism.class_weights, (N_DRAWS, 1)))

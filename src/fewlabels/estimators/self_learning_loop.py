@@ -1,6 +1,6 @@
 """Algorithm 1 of Rodriguez et al. (2023): train, label the unlabelled rows, and train again."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,6 +12,7 @@ from fewlabels.core.calibration import Calibration, fit_calibration
 from fewlabels.core.calibration_sets import CalibrationSet, calibration_splits
 from fewlabels.core.folds import deal_folds
 from fewlabels.core.mechanism import Mechanism
+from fewlabels.core.network import NetworkSettings
 from fewlabels.core.self_learning import (
     SLACK,
     PseudoLabels,
@@ -33,6 +34,7 @@ from fewlabels.estimators.learners import average_models, fit_learner, score_all
 from fewlabels.estimators.training import Scorer, Training
 
 MECHANISM_FOLDS = 5
+SAMPLED_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -113,7 +115,7 @@ class SelfLearning:
         self.training, self.plan, self.each = training, plan, each
         self.chains = _start_chains(training, plan, each)
         self.held_out = np.sort(np.concatenate([chain.held_out for chain in self.chains]))
-        self.mechanism = mechanism or self._infer_mechanism()
+        self.mechanism = mechanism or supervised_mechanism(training, plan, each, self.chains)
         self.shifted = not shifts_nothing(self.mechanism)
         self.smoother = neighbor_smoother(
             training.features, training.codes, plan.n_neighbors, training.rng
@@ -194,19 +196,37 @@ class SelfLearning:
         """Only its class weights and doubt are used, and those depend on the mechanism alone."""
         return fit_calibration(self.scores(), self.training.codes, self.mechanism)
 
-    def _infer_mechanism(self) -> Mechanism:
-        """From the models without pseudo-labels, whose mistakes those would only echo."""
-        chains = self.chains
-        if self.plan.n_folds == 1:
-            folded = replace(self.plan, n_folds=MECHANISM_FOLDS, calibration=CalibrationSet.CROSS)
-            chains = _start_chains(self.training, folded, self.each)
-        # One model a row, as for the held-out rows: a mean of models would look less confident.
-        scores = np.empty_like(chains[0].scores)
-        for turn, chain in enumerate(chains):
-            scores[turn :: len(chains)] = chain.scores[turn :: len(chains)]
-        for chain in chains:
-            scores[chain.held_out] = chain.scores[chain.held_out]
-        return self.training.infer_mechanism(scores)
+
+def supervised_mechanism(
+    training: Training, plan: Plan, each: ThreadMap, chains: Sequence[Chain] = ()
+) -> Mechanism:
+    """From models without pseudo-labels, which would only echo their mistakes.
+
+    `chains` that have yet to make labels are used if they hold out every label between them.
+    """
+    if len(chains) < 2:
+        folded = replace(plan, n_folds=MECHANISM_FOLDS, calibration=CalibrationSet.CROSS)
+        chains = _start_chains(training, folded, each)
+    # One model a row, as for the held-out rows: a mean of models would look less confident.
+    scores = np.empty_like(chains[0].scores)
+    for turn, chain in enumerate(chains):
+        scores[turn :: len(chains)] = chain.scores[turn :: len(chains)]
+    for chain in chains:
+        scores[chain.held_out] = chain.scores[chain.held_out]
+    return training.infer_mechanism(scores)
+
+
+def working_rows(training: Training, plan: Plan) -> IntArray | None:
+    """The labelled rows and a sample of the others, if the network could not visit them all."""
+    network = plan.learner
+    if not isinstance(network, NetworkSettings) or network.epochs is not None:
+        return None
+    size = max(network.steps * network.batch_size, SAMPLED_ROWS)
+    unlabeled = np.flatnonzero(~training.labeled)
+    if len(unlabeled) <= size:
+        return None
+    sample = training.rng.choice(unlabeled, size, replace=False)
+    return np.union1d(np.flatnonzero(training.labeled), sample)
 
 
 def _start_chains(training: Training, plan: Plan, each: ThreadMap) -> list[Chain]:

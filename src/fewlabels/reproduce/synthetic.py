@@ -1,14 +1,18 @@
 """Figures 3 and 4 of Rodriguez et al. (2023): two crossed Gaussians."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from matplotlib.figure import Figure
+from sklearn.metrics import log_loss
 
+from fewlabels import SelfLearningClassifier
 from fewlabels.core.arrays import FloatArray, IntArray
 from fewlabels.reproduce.protocol import TRAINING_ROWS, fit_self_learning, paper_network
 
 N_ROWS, CALIBRATION_ROWS = 1000, 20
+N_STARTS = 20
 SHOWN = (0, 1, 5, 10)
 COVARIANCES = np.array([[[11, -9], [-9, 11]], [[11, 9], [9, 11]]]) / 2
 AXIS = np.linspace(-8, 8, 161)
@@ -47,15 +51,28 @@ def run_synthetic(seed: int) -> list[Snapshot]:
     (X, classes), (points, truth) = draw_points(rng), draw_points(rng)
     y = np.where(np.arange(N_ROWS) < TRAINING_ROWS + CALIBRATION_ROWS, classes, np.nan)
     grid = np.stack(np.meshgrid(AXIS, AXIS), axis=-1).reshape(-1, 2)
+    # From most random starts, one of the three units dies and half of the cross is lost.
+    start = min(range(N_STARTS), key=partial(_first_loss, X, y))
     snapshots = []
     for iteration in SHOWN:
-        network = paper_network(hidden_units=3, learning_rate=0.2)
-        model = fit_self_learning(X, y, network, "credal", CALIBRATION_ROWS, seed, iteration + 1)
+        model = _fit(X, y, start, iteration)
         *_, proba = model.staged_predict_proba(np.concatenate([points, grid]))
         lower, upper = model.predict_interval(points)[:, 1].T
         on_points, on_grid = proba[:N_ROWS, 1], proba[N_ROWS:, 1].reshape(len(AXIS), -1)
         snapshots.append(Snapshot(iteration, on_grid, points, truth, on_points, upper - lower))
     return snapshots
+
+
+def _fit(X: FloatArray, y: FloatArray, start: int, iterations: int) -> SelfLearningClassifier:
+    network = paper_network(hidden_units=3, learning_rate=0.2)
+    return fit_self_learning(X, y, network, "credal", CALIBRATION_ROWS, start, iterations + 1)
+
+
+def _first_loss(X: FloatArray, y: FloatArray, start: int) -> float:
+    """Log loss on the labelled rows, before any self-learning."""
+    labeled = ~np.isnan(y)
+    (proba,) = _fit(X, y, start, 0).staged_predict_proba(X[labeled])
+    return float(log_loss(y[labeled], proba))
 
 
 def figure_3(snapshots: list[Snapshot]) -> Figure:
@@ -82,7 +99,7 @@ def figure_4(last: Snapshot) -> Figure:
     """The network's probabilities beside the widths of the intervals."""
     figure = Figure(figsize=(11, 5), layout="constrained")
     plane, scatter = figure.subplots(1, 2)
-    sizes = 4 + 150 * last.width**2
+    sizes = 10 + 150 * last.width**2
     dots = plane.scatter(*last.points.T, c=last.proba, s=sizes, cmap="RdYlBu", vmin=0, vmax=1)
     dots.set(edgecolor="gray", linewidth=0.3)
     plane.set(title="Larger points have wider intervals", xlabel="$x_1$", ylabel="$x_2$")

@@ -1,0 +1,1 @@
+"""Both papers' methods for deep networks, and pretrained embeddings. Needs the `torch` extra."""

@@ -29,7 +29,8 @@ def test_features_are_the_scaled_encoding_in_any_batches():
     frame = make_frame(5000)
     model, encoder, features = fit(frame)
     matrix = encoder.schema.encode(frame)
-    literal = fit_scaling(matrix, encoder.schema.numeric).transform(matrix)
+    literal, numbers = matrix.copy(), matrix[:, encoder.schema.numeric]
+    literal[:, encoder.schema.numeric] = fit_scaling(numbers).transform(numbers)
     assert features.dtype == np.float32
     np.testing.assert_allclose(features, literal, atol=1e-6)
     batches = list(encoder.batches(model, frame, 2048))
@@ -82,6 +83,12 @@ def test_the_users_estimator_gets_anything_untouched(X):
     assert features.shape[1] == 0
     (batch,) = encoder.batches(model, X, 1)
     assert batch is X
+
+
+def test_features_that_are_not_wanted_are_not_made():
+    model = Model()
+    _, features = fit_encoder(model, make_frame(20), np.ones(20, bool), (), None, True, aside=False)
+    assert (features.shape, model.n_features_in_) == ((20, 0), 2)
 
 
 def test_a_table_beside_the_users_estimator_still_has_features():

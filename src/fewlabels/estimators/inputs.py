@@ -80,10 +80,14 @@ def fit_encoder(
     ignore: Iterable[Any],
     column_kinds: Mapping[Any, str] | None,
     untouched: bool,
+    aside: bool = True,
 ) -> tuple[Encoder, FloatArray]:
-    """Learn to encode X, and encode it. Sets `n_features_in_` and `feature_names_in_`."""
+    """Learn to encode X, and encode it. Sets `n_features_in_` and `feature_names_in_`.
+
+    If X goes `untouched` and no features are wanted `aside` from it, they have width 0.
+    """
     if untouched:
-        table, schema, rows = _learn_aside(X, labeled, ignore, column_kinds)
+        table, schema, rows = _learn_aside(X, labeled, ignore, column_kinds, aside)
     else:
         table = TableView(X)
         schema, rows = learn_and_read(table, labeled, ignore, column_kinds)
@@ -100,7 +104,7 @@ def fit_encoder(
 
 
 def _learn_aside(
-    X: Any, labeled: BoolArray, ignore: Iterable[Any], kinds: Mapping[Any, str] | None
+    X: Any, labeled: BoolArray, ignore: Iterable[Any], kinds: Mapping[Any, str] | None, wanted: bool
 ) -> tuple[TableView | None, Schema, Rows]:
     """What can be had cheaply. What X may hold is for the user's estimator to say."""
     nothing = Schema((), (), (), 0, named=False), Rows(np.empty((len(labeled), 0)), ())
@@ -108,7 +112,7 @@ def _learn_aside(
         table = TableView(X)
     except (TypeError, ValueError):
         return None, *nothing
-    if table.is_sparse or table.n_columns > _WIDEST_ASIDE:
+    if not wanted or table.is_sparse or table.n_columns > _WIDEST_ASIDE:
         return table, *nothing
     return table, *learn_and_read(table, labeled, ignore, kinds, lenient=True)
 

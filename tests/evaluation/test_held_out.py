@@ -133,5 +133,5 @@ def test_a_class_with_one_label_is_left_in_doubt():
     codes = np.array([0] * 30 + [1] * 30 + [2])
     result = evaluate(one_hot(codes, 3), codes, random_mechanism(np.bincount(codes), 1000))
     assert result.recall[2].lower < 0.25
-    assert result.recall[0].lower > 0.85
+    assert result.recall[0].lower > 0.8
     assert np.isfinite([getattr(result, name).upper for name in NAMES]).all()

@@ -75,8 +75,6 @@ class DebiasedClassifier(PartlyLabeledClassifier):
     [0.8, 0.2]
     """
 
-    _keeps_scores = True
-
     def __init__(
         self,
         estimator: Any = None,
@@ -124,7 +122,8 @@ class DebiasedClassifier(PartlyLabeledClassifier):
         learner = self.estimator
         if not self._passes_rows_untouched():
             network = learner or CredalNetworkClassifier()
-            learner = network_settings(network, int(training.labeled.sum()), training.n_classes)
+            n_labels, n_features = int(training.labeled.sum()), training.features.shape[1]
+            learner = network_settings(network, n_labels, training.n_classes, n_features=n_features)
         check_learner(learner)
         rows, codes, rng = training.rows, training.codes, training.rng
         # Unlabelled rows are held out too. Otherwise their own pseudo-labels would sharpen their

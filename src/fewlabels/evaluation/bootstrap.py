@@ -3,6 +3,8 @@
 The last axis of every array of *draws* holds the point estimate, then `N_DRAWS` plausible values.
 """
 
+from functools import cache
+
 import numpy as np
 from scipy.special import gammaincinv
 
@@ -16,9 +18,8 @@ DEPENDENCE = 1.75
 """Held-out rows that count as one independent row. In cross-validation each row also trains the
 models that judge the others, and the final model is none of them. Measured on real tables."""
 
-# The weight of an imaginary row under Jeffreys' prior. Evenly spaced quantiles, not random
-# draws, since this weight alone sets an interval when no error was seen.
-IMAGINARY_WEIGHTS = gammaincinv(0.5, (np.arange(N_DRAWS) + 0.5) / N_DRAWS)
+WEIGHT_LEVELS = 1024
+"""A row's random weight is one of this many quantiles: much quicker than a gamma draw."""
 
 
 class Bootstrap:
@@ -53,9 +54,10 @@ class Bootstrap:
         drawn = np.maximum(np.vstack([shares, spread]).T, TINY) * self.present[:, None]
         self.shares = drawn / drawn.sum(axis=0)
         self.weights = self.within * self.shares[codes, 0]
-        self._imaginary = np.array(
-            [np.append(0, rng.permutation(IMAGINARY_WEIGHTS)) for _ in (0, 1)]
-        )
+        # The weights of two imaginary rows under Jeffreys' prior. Evenly spaced quantiles, not
+        # random draws, since they alone set an interval when no error was seen.
+        jeffreys = _gamma_quantiles(0.5, N_DRAWS)
+        self._imaginary = np.array([np.append(0, rng.permutation(jeffreys)) for _ in range(2)])
         self._class_seeds = rng.integers(2**63, size=n_classes)
         effective_rows = 1 / np.where(self.present, self.class_grain, 1)
         self._real = rng.standard_gamma(effective_rows[:, None], self.shares.shape)
@@ -68,10 +70,12 @@ class Bootstrap:
         # The usual shape of 1 would give s^2 / (n + 1), and with many small classes that adds up.
         one_row = self.class_grain[k] / DEPENDENCE
         shape = max((1 - one_row) / DEPENDENCE - one_row, 0.2)
+        levels = _gamma_quantiles(round(shape, 2), WEIGHT_LEVELS)
         sums, totals = np.zeros((values.shape[1], N_DRAWS + 1)), np.zeros(N_DRAWS + 1)
         for start in range(0, len(within), BLOCK_ROWS):
             block = slice(start, start + BLOCK_ROWS)
-            weights = rng.standard_gamma(shape, (len(within[block]), N_DRAWS + 1))
+            size = (len(within[block]), N_DRAWS + 1)
+            weights = levels.take(rng.integers(WEIGHT_LEVELS, size=size))
             weights[:, 0] = 1
             weights *= within[block, None]
             sums += values[block].T @ weights
@@ -158,3 +162,9 @@ def summarize_draws(draws: FloatArray) -> FloatArray:
 def estimates(draws: FloatArray) -> tuple[Estimate, ...]:
     """One for each row of (q, draws)."""
     return tuple(Estimate(*row) for row in summarize_draws(draws).tolist())
+
+
+@cache
+def _gamma_quantiles(shape: float, count: int) -> FloatArray:
+    quantiles: FloatArray = gammaincinv(shape, (np.arange(count) + 0.5) / count)
+    return quantiles

@@ -10,7 +10,7 @@ from fewlabels.tables.names import find_name, listed, match_names
 from fewlabels.tables.reading import Source, check_exists
 
 # Class names may hold "=" and ",", as "<=50K" does, so a share is known by its number.
-_SHARE = r"\s*(.+?)\s*=\s*(\d*\.?\d+(?:[eE]-\d+)?|0,\d+)\s*(%?)\s*(?:[,;]|$)"
+_SHARE = r"\s*(.+?)\s*=\s*(0,\d+|\d*\.?\d+(?:[eE]-\d+)?)\s*(%?)\s*(?:[,;]|$)"
 
 
 def read_sources(

@@ -1,9 +1,13 @@
 """`fewlabels demo`: a fit whose every answer can be checked."""
 
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
+from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
@@ -13,14 +17,24 @@ from sklearn.preprocessing import StandardScaler
 from fewlabels.cli import terminal
 from fewlabels.cli.fit import Settings, output_paths, pose, solve
 from fewlabels.cli.outputs import check_outputs
-from fewlabels.core.arrays import FloatArray, IntArray
+from fewlabels.core.arrays import FloatArray
 from fewlabels.datasets import hide_labels
+from fewlabels.estimators.base import PartlyLabeledClassifier
 from fewlabels.report.wording import percent
 from fewlabels.tables.table import Table
 
 N_LABELS = 80
+N_DRAWS = 10
 FAVOR = 8
 """How many times as likely a malignant tumour is to keep its label."""
+
+_CLASSES = np.array(["benign", "malignant"], object)
+
+
+class _Outcome(NamedTuple):
+    share: float
+    error: float
+    log_loss: float
 
 
 def run_demo(out: Path, seed: int) -> None:
@@ -28,9 +42,11 @@ def run_demo(out: Path, seed: int) -> None:
     settings = Settings(seed=seed)
     check_outputs(output_paths(out, settings), [])
     X, target = load_breast_cancer(return_X_y=True, as_frame=True)
-    truth = (target == 0).to_numpy(np.intp)
-    names = np.array(["benign", "malignant"], object)
-    y = hide_labels(names[truth], N_LABELS, by_class=[1, FAVOR], random_state=seed)
+    truth = _CLASSES[1 - target.to_numpy()]
+    rng = np.random.RandomState(seed)
+    y, *others = (
+        hide_labels(truth, N_LABELS, by_class=[1, FAVOR], random_state=rng) for _ in range(N_DRAWS)
+    )
     terminal.say(
         f"The table describes {len(X)} breast tumours (Wolberg, Street and Mangasarian, bundled "
         f"with scikit-learn). All but {N_LABELS} diagnoses are hidden, and malignant ones are "
@@ -38,31 +54,43 @@ def run_demo(out: Path, seed: int) -> None:
     )
     cells = pa.Table.from_pandas(X.assign(diagnosis=y), preserve_index=False)
     table = Table(cells, tuple(cells.column_names))
-    problem = pose(table, table.names, "diagnosis", settings)
-    model = solve(problem, out, settings)
+    model = solve(pose(table, table.names, "diagnosis", settings), out, settings)
 
-    labeled, hidden = problem.labeled, ~problem.labeled
-    plain = make_pipeline(StandardScaler(), LogisticRegression()).fit(X[labeled], truth[labeled])
-    ours = _scores(model.label_distributions_[hidden], truth[hidden])
-    theirs = _scores(plain.predict_proba(X[hidden]), truth[hidden])
-    low, high = model.mechanism_.class_shares_interval[1]
-    share = f"{percent(model.mechanism_.class_shares[1])} ({percent(low)} to {percent(high)})"
-    plain_share = percent(plain.predict_proba(X)[:, 1].mean())
+    true_share = float(np.mean(truth == _CLASSES[1]))
+    first = _compare(model, X, y, truth)
     terminal.section(
-        f"Beside the truth, and the {hidden.sum()} hidden diagnoses",
-        "The last column is logistic regression on the labelled rows. --seed hides other labels.",
+        "Beside the truth",
+        "The labels were picked by class. Ignoring that is logistic regression on the labelled "
+        "rows. Both are scored on the hidden diagnoses.",
     )
+    _print_outcomes(true_share, *first)
+    terminal.section(f"The mean of {N_DRAWS} draws", "One can be luck. The draw above is included.")
+    rest = [_compare(clone(model).fit(X, other), X, other, truth) for other in others]
+    _print_outcomes(true_share, *(_Outcome(*row) for row in np.mean([first, *rest], axis=0)))
+
+
+def _compare(
+    model: PartlyLabeledClassifier, X: pd.DataFrame, y: NDArray[Any], truth: NDArray[Any]
+) -> tuple[_Outcome, _Outcome]:
+    """How the fitted model does, and how a classifier does that ignores the bias."""
+    hidden = pd.isna(y)
+
+    def outcome(share: float, proba: FloatArray) -> _Outcome:
+        error = np.mean(_CLASSES[proba[hidden].argmax(axis=1)] != truth[hidden])
+        return _Outcome(share, error, log_loss(truth[hidden], proba[hidden]))
+
+    plain = make_pipeline(StandardScaler(), LogisticRegression())
+    proba = plain.fit(X[~hidden], y[~hidden]).predict_proba(X)
+    ours = outcome(model.mechanism_.class_shares[1], model.label_distributions_)
+    return ours, outcome(proba[:, 1].mean(), proba)
+
+
+def _print_outcomes(true_share: float, *outcomes: _Outcome) -> None:
     terminal.columns(
         [
             ["", "truth", "fewlabels", "ignoring the bias"],
-            ["labels picked by", "class", str(model.mechanism_.kind), "random (assumed)"],
-            ["malignant share", percent(truth.mean()), share, plain_share],
-            ["wrong diagnoses", "", ours[0], theirs[0]],
-            ["log loss", "", ours[1], theirs[1]],
+            ["malignant share", percent(true_share), *(percent(o.share) for o in outcomes)],
+            ["wrong diagnoses", "", *(percent(o.error) for o in outcomes)],
+            ["log loss", "", *(f"{o.log_loss:.3f}" for o in outcomes)],
         ]
     )
-
-
-def _scores(proba: FloatArray, truth: IntArray) -> tuple[str, str]:
-    wrong = proba.argmax(axis=1) != truth
-    return f"{wrong.sum()} ({percent(wrong.mean())})", f"{log_loss(truth, proba):.3f}"

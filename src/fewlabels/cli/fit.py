@@ -142,15 +142,14 @@ def solve(problem: Problem, out: Path, settings: Settings) -> "PartlyLabeledClas
         model.fit(problem.X, y)
 
         logger.info("Writing the results")
-        summary = summarize(model, problem.X, y, problem.target)
         table = with_predictions(problem.table, problem.classes, *_of_each_row(model, problem))
+        summary = summarize(model, problem.X, y, problem.target, table.notes)
         with drafts_for(paths) as (predictions, summary_json, report, saved):
             write_table(table, predictions, settings.extension)
             summary_json.write_text(summary.to_json(), encoding="utf-8")
             report.write_text(render_report(summary, model), encoding="utf-8")
             model.save(saved)
 
-    terminal.section("Reading the table", *table.notes)
     for finding in summary.findings:
         terminal.section(finding.heading, finding.text)
     others = (out / f"predictions.{kind}" for kind in Format if kind != settings.file_format)

@@ -37,5 +37,6 @@ def drafts_for(outputs: Sequence[Path]) -> Iterator[list[Path]]:
             with suppress(OSError):
                 folder.rmdir()
         if isinstance(error, OSError) and not error.filename2:
-            error.filename = outputs[0].parent  # A draft's name would mean nothing to the user.
+            # A draft's name would mean nothing to the user.
+            error.filename = outputs[0] if len(outputs) == 1 else outputs[0].parent.absolute()
         raise

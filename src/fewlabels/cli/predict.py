@@ -40,8 +40,8 @@ def run_predict(model_path: Path, source: Source, out: Path, shares: Sequence[st
         check_writable(table, extension, 1 + 3 * len(classes))
 
         logger.info("Predicting")
-        proba = model.predict_proba(X, class_shares)
-        table = with_predictions(table, classes, proba, model.predict_interval(X, class_shares))
+        proba, intervals = model.predict_with_interval(X, class_shares)
+        table = with_predictions(table, classes, proba, intervals)
         unreadable = schema.unreadable_cells(X)
         with drafts_for([out]) as (draft,):
             write_table(table, draft, extension)

@@ -38,13 +38,14 @@ def test_equals_algorithm_2_with_ties(points, weighted):
     np.testing.assert_allclose(actual, expected, atol=1e-12)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(6))
 def test_equals_algorithm_2_on_many_points(seed):
     rng = np.random.default_rng(seed)
     scores = rng.random(2000).round(3 + seed)
     labels = rng.random(2000) < scores
-    weights = rng.exponential(size=2000) if seed % 2 else None
-    new = np.concatenate([scores[:20], rng.random(20)])
+    weights = rng.exponential(seed**2 / 10, 2000) if seed % 2 else None
+    breaks = rng.choice(fit_interval_table(scores, labels, weights).breaks, 10)
+    new = np.concatenate([scores[:10], rng.random(20), breaks + 1e-10, breaks - 1e-10])
     expected = [algorithm_2(scores, labels, score, weights) for score in new]
     actual = fit_interval_table(scores, labels, weights).predict(new)
     np.testing.assert_allclose(actual, expected, atol=1e-9)

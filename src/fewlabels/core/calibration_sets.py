@@ -45,15 +45,15 @@ def calibration_splits(
             'Change calibration_size, use calibration="cross", or label more rows.'
         )
     last = min((first + len(codes)) // 2, spare) if scheme is CalibrationSet.GROWING else first
-    queue = _stratified_queue(codes, rng)
+    queue = stratified_queue(codes, rng)
     for iteration in count():
         taken = first + (last - first) * iteration // max(n_iterations - 1, 1)
         yield np.sort(queue[taken:]), np.sort(queue[:taken])
         if scheme is CalibrationSet.REDRAWN:
-            queue = _stratified_queue(codes, rng)
+            queue = stratified_queue(codes, rng)
 
 
-def _stratified_queue(codes: IntArray, rng: np.random.Generator) -> IntArray:
+def stratified_queue(codes: IntArray, rng: np.random.Generator) -> IntArray:
     """A random order in which every prefix has about the class mix of the whole.
 
     It starts with one row of each class that has two, and ends with one row of every class.

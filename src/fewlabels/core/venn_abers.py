@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewlabels.core.arrays import BoolArray, FloatArray, IntArray, require
+from fewlabels.core.arrays import BoolArray, FloatArray, IntArray, normalize, require
 from fewlabels.core.credal import make_coherent
-from fewlabels.core.venn_abers_kernels import look_up, pool_ties, upper_steps
+from fewlabels.core.venn_abers_kernels import look_up, near_minorant, pool_ties, upper_steps
 
 
 @dataclass(frozen=True)
@@ -28,9 +28,26 @@ class IntervalTable:
 
     def predict(self, scores: FloatArray) -> FloatArray:
         """(n, 2) intervals for the positive class."""
-        intervals = np.empty((len(scores), 2))
-        look_up(self.breaks, self.intervals, np.ascontiguousarray(scores, np.float64), intervals)
-        return intervals
+        return self._look_up(self.intervals, scores)
+
+    def predict_merged(self, scores: FloatArray) -> FloatArray:
+        """(n, 2) probabilities of the negative and the positive class, by `merge_ends`."""
+        return self._look_up(merge_ends(_both_classes(self.intervals)), scores)
+
+    def _look_up(self, steps: FloatArray, scores: FloatArray) -> FloatArray:
+        found = np.empty((len(scores), 2))
+        look_up(self.breaks, steps, np.ascontiguousarray(scores, np.float64), found)
+        return found
+
+
+def merge_ends(intervals: FloatArray) -> FloatArray:
+    """(n, K) from (n, K, 2): upper / (1 - lower + upper), which is minimax for log loss."""
+    lower, upper = intervals[..., 0], intervals[..., 1]
+    return normalize(upper / (1 - lower + upper))
+
+
+def _both_classes(positive: FloatArray) -> FloatArray:
+    return np.stack([1 - positive[:, ::-1], positive], axis=1)
 
 
 def fit_interval_table(
@@ -44,20 +61,21 @@ def fit_interval_table(
     distinct = np.empty(len(scores))
     totals, hits = np.zeros(len(scores) + 1), np.zeros(len(scores) + 1)
     count = pool_ties(*negatives, *positives, distinct, totals, hits)
-    distinct, totals, hits = distinct[:count], totals[: count + 1], hits[: count + 1]
+    points = near_minorant(totals[: count + 1], hits[: count + 1])
+    totals, hits = totals[points], hits[points]
 
-    first_above, upper = upper_steps(totals, hits)
+    starts, upper = upper_steps(totals, hits)
+    upper_breaks = np.nextafter(distinct[points[starts[1:]] - 1], np.inf)
     # The lower end is the upper end of the mirror image: scores reversed, labels swapped.
-    first_below, mirrored = upper_steps(-totals[::-1], (hits - totals)[::-1].copy())
-    upper_breaks = np.nextafter(distinct[first_above[1:] - 1], np.inf)
-    lower_breaks = distinct[count - first_below[1:]][::-1]
+    starts, mirrored = upper_steps(-totals[::-1], (hits - totals)[::-1].copy())
+    lower_breaks = distinct[points[::-1][starts[1:]]][::-1]
     lower = 1 - mirrored[::-1]
 
     breaks = np.union1d(lower_breaks, upper_breaks)
-    starts = np.concatenate([[-np.inf], breaks])
+    lowest = np.concatenate([[-np.inf], breaks])
     ends = [
-        lower[np.searchsorted(lower_breaks, starts, side="right")],
-        upper[np.searchsorted(upper_breaks, starts, side="right")],
+        lower[np.searchsorted(lower_breaks, lowest, side="right")],
+        upper[np.searchsorted(upper_breaks, lowest, side="right")],
     ]
     return IntervalTable(breaks, np.column_stack(ends).clip(0, 1))
 
@@ -91,8 +109,7 @@ class ClassIntervals:
     def predict(self, scores: FloatArray) -> FloatArray:
         """(n, K, 2) intervals from (n, K) scores. Each row admits a distribution."""
         if self.n_classes == 2:
-            positive = self.tables[0].predict(scores[:, 1])
-            return np.stack([1 - positive[:, ::-1], positive], axis=1)
+            return _both_classes(self.tables[0].predict(scores[:, 1]))
         separate = [table.predict(scores[:, k]) for k, table in enumerate(self.tables)]
         return make_coherent(np.stack(separate, axis=1))
 

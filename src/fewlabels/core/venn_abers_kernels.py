@@ -6,6 +6,7 @@ from fewlabels.core.arrays import FloatArray, IntArray
 from fewlabels.core.compiled import compiled
 
 LOCK_STEP = 32
+COARSE_STRIDE = 32
 
 
 @compiled
@@ -44,9 +45,7 @@ def pool_ties(
 
 
 @compiled
-def _push_corner(
-    hull_x: FloatArray, hull_y: FloatArray, top: int, x: float, y: float
-) -> int:  # fmt: skip
+def _push_corner(hull_x: FloatArray, hull_y: FloatArray, top: int, x: float, y: float) -> int:
     """Extend a lower convex hull leftwards to (x, y); return the new top of its stack."""
     while top > 0 and (hull_y[top] - y) * (hull_x[top - 1] - x) >= (hull_y[top - 1] - y) * (
         hull_x[top] - x
@@ -57,10 +56,33 @@ def _push_corner(
 
 
 @compiled
+def near_minorant(totals: FloatArray, hits: FloatArray) -> IntArray:
+    """The few points of the diagram that can matter: those within 1 of its convex minorant.
+
+    The minorant of a subsample lies above the true one, so measuring from it misses none.
+    """
+    last = len(totals) - 1
+    hull_x, hull_y = np.empty(last // COARSE_STRIDE + 2), np.empty(last // COARSE_STRIDE + 2)
+    hull_x[0], hull_y[0] = totals[last], hits[last]
+    top = 0
+    for i in range((last - 1) // COARSE_STRIDE * COARSE_STRIDE, -1, -COARSE_STRIDE):
+        top = _push_corner(hull_x, hull_y, top, totals[i], hits[i])
+    kept, count, i = np.empty(last + 1, np.int64), 0, 0
+    for corner in range(top, 0, -1):
+        x, y = hull_x[corner], hull_y[corner]
+        slope = (hull_y[corner - 1] - y) / (hull_x[corner - 1] - x)
+        while i <= last and totals[i] <= hull_x[corner - 1]:
+            kept[count] = i
+            count += hits[i] <= y + slope * (totals[i] - x) + 1.001
+            i += 1
+    return kept[:count]
+
+
+@compiled
 def upper_steps(totals: FloatArray, hits: FloatArray) -> tuple[IntArray, FloatArray]:
     """The upper end for a new positive point, swept from the lowest score to the highest.
 
-    Returns how many distinct scores lie below the new point where each step starts, and the
+    Returns the point of the diagram just before the new one where each step starts, and the
     value on that step. The value is the slope of the diagram's convex minorant at the new
     point; the points already passed sit one unit down and to the left, to make room for it.
     """

@@ -19,9 +19,9 @@ from fewlabels.core.calibration import fit_calibration
 from fewlabels.core.credal import precise
 from fewlabels.core.known import PerClass, known_mechanism, read_shares
 from fewlabels.core.shift import unlabeled_odds
-from fewlabels.errors import InputError
 from fewlabels.estimators.inputs import fit_encoder
 from fewlabels.estimators.training import Learned, Training
+from fewlabels.evaluation.accuracy import labeled_accuracy
 from fewlabels.evaluation.held_out import evaluate_held_out
 from fewlabels.evaluation.results import Evaluation
 from fewlabels.evaluation.seeding import make_rng
@@ -146,15 +146,10 @@ class PartlyLabeledClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Accuracy on the labelled rows of X. Unlabelled rows are not scored."""
-        check_is_fitted(self)
-        codes = code_labels(y, self.classes_, self.unlabeled_)
-        check_consistent_length(X, codes, sample_weight)
-        labeled = codes != UNLABELED
-        if not labeled.any():
-            raise InputError("y holds no labels to score against. Give some labelled rows.")
-        correct = self.predict_proba(X).argmax(axis=1) == codes
-        weights = None if sample_weight is None else np.asarray(sample_weight)[labeled]
-        return float(np.average(correct[labeled], weights=weights))
+        proba = self.predict_proba(X)
+        return labeled_accuracy(
+            proba, code_labels(y, self.classes_, self.unlabeled_), sample_weight
+        )
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model as data. `fewlabels.load` reads it."""

@@ -104,7 +104,7 @@ def fit_learner(
     if len(seen) == 1:
         return FittedEstimator(None, seen, intervals.shape[1])
 
-    estimator = _seeded_copy(learner, rng)
+    estimator = seeded_copy(learner, rng)
     weighting = {_weight_parameter(learner): weights[positions] * shares}
     estimator.fit(take_rows(rows, positions), dense_codes, **weighting)
     if not hasattr(estimator, "predict_proba"):
@@ -191,7 +191,7 @@ def _weight_parameter(estimator: Any) -> str:
     )
 
 
-def _seeded_copy(estimator: Any, rng: np.random.Generator) -> Any:
+def seeded_copy(estimator: Any, rng: np.random.Generator) -> Any:
     """A clone whose unset seeds come from `rng`, so that one random_state fixes the whole fit."""
     copy = clone(estimator)
     unset = [

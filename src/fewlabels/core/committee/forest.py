@@ -46,7 +46,7 @@ class Trees:
         require(features.shape[1] == self.n_features, "number of features")
         sums = np.zeros((len(features), self.n_classes), np.float32)
         nodes = (self.feature, self.threshold, self.child, self.vote, self.value)
-        count_votes(features, self.roots, *nodes, sums)
+        count_votes(np.ascontiguousarray(features, np.float32), self.roots, *nodes, sums)
         return sums
 
 

@@ -44,7 +44,7 @@ class AnchorVotes:
 
     def tied_logits(self, ties: sparse.csr_array) -> FloatArray:
         """The same, for rows whose ties are known already."""
-        return tempered_log(normalize(ties @ self.votes)).astype(np.float32)
+        return tempered_log(normalize(ties @ self.votes))
 
 
 class AnchorGraph:
@@ -91,7 +91,7 @@ def _cluster_means(points: FloatArray, rng: np.random.Generator) -> FloatArray:
 
 def _nearest(points: FloatArray, anchors: FloatArray, count: int) -> tuple[IntArray, FloatArray]:
     nearest = np.zeros((len(points), count), np.int64)
-    distances = np.full((len(points), count), np.inf, np.float32)
+    distances = np.full((len(points), count), np.inf, points.dtype)
     _keep_smallest(squared_distances(points, anchors), nearest, distances)
     return nearest, distances
 

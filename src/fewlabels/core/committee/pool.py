@@ -36,7 +36,9 @@ class Committee:
         return len(self.bias)
 
     def predict_proba(self, features: FloatArray) -> FloatArray:
-        """(n, K) p(k | x, labelled) from (n, d) float32 features."""
+        """(n, K) p(k | x, labelled) from (n, d) features."""
+        # In float32, a row's result would depend on its batch in the sixth decimal.
+        features = features.astype(np.float64)
         logits = np.tile(self.bias, (len(features), 1))
         for weight, member in zip(self.weights, self.members, strict=True):
             logits += weight * member.logits(features)

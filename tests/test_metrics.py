@@ -124,9 +124,18 @@ def test_a_fold_that_lacks_a_class_is_still_scored():
 
 def test_evaluate_is_what_a_fit_reports():
     model = DebiasedClassifier(LogisticRegression(), random_state=0).fit(DATA.X, DATA.y)
-    result = evaluate(DATA.y[LABELED], model.held_out_proba_, model.mechanism_)
+    result = evaluate(DATA.y, model.held_out_proba_, model.mechanism_)
     assert result.log_loss.value == pytest.approx(model.evaluation_.log_loss.value)
     assert result.accuracy.lower == pytest.approx(model.evaluation_.accuracy.lower, abs=0.01)
+
+
+def test_evaluate_matches_columns_by_name_and_ignores_unlabeled_rows():
+    y = MARKINGS["none"][0]
+    named = pd.DataFrame(DATA.proba, columns=["no", "yes"]).where(pd.Series(LABELED), axis=0)
+    found, expected = (
+        evaluate(y, proba, class_shares=DATA.shares) for proba in (named[["yes", "no"]], DATA.proba)
+    )
+    assert found.log_loss == expected.log_loss
 
 
 def test_evaluate_compares_two_models():

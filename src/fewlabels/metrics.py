@@ -44,6 +44,7 @@ def evaluate(
     ----------
     y : (n,) labels. Unlabelled rows may be there or not: they are not scored.
     proba : (n, K) held-out probabilities, judged as they are. Columns are in sorted class order.
+        The rows without a label may be left out.
     mechanism : how these labels were picked: a model's `mechanism_`, or from
         `estimate_mechanism`.
     class_shares : the population's, if known, instead of `mechanism`.
@@ -68,9 +69,9 @@ def evaluate(
     labels = read_labels(y, unlabeled)
     labeled = labels.codes != UNLABELED
     codes, rng = labels.codes[labeled], make_rng(random_state)
-    judged = read_proba(proba, len(labeled), labels.classes)[labeled]
+    judged = read_proba(proba, labeled, labels.classes)
     if baseline is not None:
-        baseline = read_proba(baseline, len(labeled), labels.classes, "baseline")[labeled]
+        baseline = read_proba(baseline, labeled, labels.classes, "baseline")
     if class_shares is not None:
         shares = read_shares(class_shares, labels.classes)
         bootstrap = Bootstrap(codes, shares, shares[None], np.ones(len(codes)), rng)

@@ -153,6 +153,7 @@ def test_the_built_in_network_is_saved(tmp_path):
     ("options", "message"),
     [
         ({"mechanism": "em"}, "mechanism must be one of"),
+        ({"mechanism": None}, "mechanism must be one of"),
         ({"mechanism": [0.5, 2]}, r"propensity must lie in \(0, 1\]"),
         ({"mechanism": [0.1, 0.2], "propensity": [0.1, 0.2]}, "only one"),
         ({"unlabeled_loss": "soft"}, "unlabeled_loss must be one of"),

@@ -177,7 +177,7 @@ class DebiasedClassifier(PartlyLabeledClassifier):
         return 0 if nothing_to_add and np.allclose(weights, weights[0]) else self.n_rounds
 
     def _check_settings(self) -> None:
-        if isinstance(self.mechanism, str):
+        if isinstance(self.mechanism, str | None):
             check_choice("mechanism", self.mechanism, (*METHODS, "random"))
         check_choice("unlabeled_loss", self.unlabeled_loss, get_args(LossName))
         check_choice("risk", self.risk, ("debiased", "classical"))

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from fewlabels.core.arrays import class_counts
@@ -62,7 +63,7 @@ def estimate_mechanism(
     check_choice("method", method, METHODS)
     labels = read_labels(y, unlabeled)
     codes, classes = labels.codes, labels.classes
-    scores = read_proba(proba, len(codes), classes)
+    scores = read_proba(proba, np.ones(len(codes), np.bool_), classes)
     rng = make_rng(random_state)
     counts = class_counts(codes, len(classes))
     known = known_mechanism(counts, len(codes), class_shares, propensity, classes)

@@ -55,6 +55,7 @@ class State:
         )
         require(set(class_counts) == {n_classes}, "number of classes")
         require(self.mechanism_.class_shares.min() > 0, "class shares")
+        require(self.calibration_.class_weights.min() > 0, "class weights")
 
 
 def load(path: str | PathLike[str]) -> PartlyLabeledClassifier:

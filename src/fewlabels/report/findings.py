@@ -90,7 +90,9 @@ def _picking(summary: "Summary") -> str:
 
 
 def _p_value(p_value: float) -> str:
-    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
+    if p_value < 0.001:
+        return "p < 0.001"
+    return f"p = {p_value:.3f}" if p_value < 0.1 else f"p = {p_value:.2f}"
 
 
 def _favored(summary: "Summary") -> str:

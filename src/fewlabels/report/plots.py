@@ -22,7 +22,7 @@ from fewlabels.core.arrays import FloatArray
 from fewlabels.core.mechanism import Mechanism
 from fewlabels.errors import InputError
 from fewlabels.evaluation.results import Estimate, Evaluation
-from fewlabels.report.wording import shorten
+from fewlabels.report.class_names import tick_labels
 
 __all__ = [
     "plot_class_performance",
@@ -35,8 +35,6 @@ __all__ = [
 BLUE, ORANGE, GRAY, RULE = "#1f5f8b", "#b8560f", "#667079", "#e3e6e8"
 MOST_CLASSES = 30
 """With more classes than this, a plot shows the commonest."""
-
-_NAME_LENGTH = 20
 
 
 def plot_class_shares(
@@ -138,7 +136,7 @@ def interval_widths(intervals: ArrayLike) -> FloatArray:
 
 def class_plot_height(n_classes: int) -> float:
     """Inches that give each class a readable row."""
-    return 1.15 + 0.3 * min(n_classes, MOST_CLASSES)
+    return 1.5 + 0.31 * min(n_classes, MOST_CLASSES)
 
 
 def _axes(ax: Axes | None, height: float) -> Axes:
@@ -159,13 +157,10 @@ def _class_rows(
         raise InputError(f"{len(names)} names for {len(shares)} classes. Give model.classes_.")
     shown = sorted(np.argsort(-shares, kind="stable")[:MOST_CLASSES].tolist())
     ax = _axes(ax, class_plot_height(len(shown)))
-    labels = [shorten(names[k], _NAME_LENGTH) for k in shown]
-    # Names that are cut alike are told apart by their place among the classes.
-    labels = [
-        f"{shorten(label, _NAME_LENGTH - 5)} ({k + 1})" if labels.count(label) > 1 else label
-        for k, label in zip(shown, labels, strict=True)
-    ]
-    ax.set_yticks(range(len(shown)), labels, parse_math=False, usetex=False)
+    labels = tick_labels([names[k] for k in shown])
+    wrapped = any("\n" in label for label in labels)
+    size = {"fontsize": "small", "linespacing": 1} if wrapped else {}
+    ax.set_yticks(range(len(shown)), labels, parse_math=False, usetex=False, **size)
     ax.set_ylim(len(shown) - 0.5, -0.5)
     if len(shown) < len(names):
         ax.set_ylabel(f"The {len(shown)} commonest of {len(names):,} classes")

@@ -38,23 +38,27 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{ending}"
 
 
+def one_line(text: object) -> str:
+    """Users' text without line breaks, or control characters that a terminal would obey."""
+    return " ".join("".join(c if c.isprintable() else " " for c in str(text)).split())
+
+
 def shorten(text: object, length: int) -> str:
-    """Users' text on one line, without control characters. The middle gives way if it is long."""
-    line = " ".join("".join(c if c.isprintable() else " " for c in str(text)).split())
-    tail = length // 3
+    """`one_line`, with the middle giving way if it is long."""
+    line, tail = one_line(text), length // 3
     return line if len(line) <= length else f"{line[: length - tail - 1]}…{line[-tail:]}"
 
 
 def quoted(text: object) -> str:
     """A user's word inside a sentence."""
-    return f'"{shorten(text, 60)}"'
+    return f'"{shorten(text, 100)}"'
 
 
 def joined(items: Sequence[str], limit: int = 4) -> str:
     """'a, b and c', or 'a, b, c, d and 3 more'."""
     if len(items) > limit:
         items = [*items[:limit], f"{len(items) - limit:,} more"]
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def describe_unreadable(cells: Sequence[tuple[str, int, str]]) -> str:

@@ -1,0 +1,1 @@
+"""What each method asks of one training step."""

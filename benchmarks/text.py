@@ -28,9 +28,10 @@ def through_the_command(table, labeled, classes):
         data, out = Path(name) / "data.csv", Path(name) / "out"
         table.assign(target=table.target.where(labeled)).to_csv(data, index=False)
         command = [Path(sys.executable).with_name("fewlabels"), "fit", data]
-        subprocess.run(
-            [*command, "--target", "target", "--out", out], check=True, capture_output=True
-        )
+        command += ["--target", "target", "--out", out]
+        run = subprocess.run(command, capture_output=True, text=True)
+        if run.returncode:
+            sys.exit(run.stderr)
         predictions = pd.read_csv(out / "predictions.csv")
     return predictions[[f"p_{label}" for label in classes]].to_numpy()
 

@@ -91,6 +91,11 @@ def test_features_that_are_not_wanted_are_not_made():
     assert (features.shape, model.n_features_in_) == ((20, 0), 2)
 
 
+def test_ignore_is_refused_where_it_could_not_hide_a_column():
+    with pytest.raises(InputError, match="Drop them from X"):
+        fit_encoder(Model(), make_frame(20), np.ones(20, bool), ["shop"], None, True)
+
+
 def test_a_table_beside_the_users_estimator_still_has_features():
     frame = make_frame(50)
     np.testing.assert_array_equal(fit(frame, untouched=True)[2], fit(frame)[2])

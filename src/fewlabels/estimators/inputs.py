@@ -9,6 +9,7 @@ from scipy import sparse
 
 from fewlabels.core.arrays import BoolArray, FloatArray, require
 from fewlabels.core.scaling import Scaling, fit_scaling
+from fewlabels.errors import InputError
 from fewlabels.tables.columns.projection import sample_rows
 from fewlabels.tables.columns.view import TableView
 from fewlabels.tables.schema import Rows, Schema, learn_and_read, width_error
@@ -87,7 +88,12 @@ def fit_encoder(
     If X goes `untouched` and no features are wanted `aside` from it, they have width 0.
     """
     if untouched:
-        table, schema, rows = _learn_aside(X, labeled, ignore, column_kinds, aside)
+        if ignore is not None and np.size(np.array(ignore, dtype=object)):
+            raise InputError(
+                "ignore= cannot hide columns from your own estimator, which gets X untouched. "
+                "Drop them from X, or in a Pipeline."
+            )
+        table, schema, rows = _learn_aside(X, labeled, column_kinds, aside)
     else:
         table = TableView(X)
         schema, rows = learn_and_read(table, labeled, ignore, column_kinds)
@@ -104,7 +110,7 @@ def fit_encoder(
 
 
 def _learn_aside(
-    X: Any, labeled: BoolArray, ignore: Iterable[Any], kinds: Mapping[Any, str] | None, wanted: bool
+    X: Any, labeled: BoolArray, kinds: Mapping[Any, str] | None, wanted: bool
 ) -> tuple[TableView | None, Schema, Rows]:
     """What can be had cheaply. What X may hold is for the user's estimator to say."""
     nothing = Schema((), (), (), 0, named=False), Rows(np.empty((len(labeled), 0)), ())
@@ -114,7 +120,7 @@ def _learn_aside(
         return None, *nothing
     if not wanted or table.is_sparse or table.n_columns > _WIDEST_ASIDE:
         return table, *nothing
-    return table, *learn_and_read(table, labeled, ignore, kinds, lenient=True)
+    return table, *learn_and_read(table, labeled, (), kinds, lenient=True)
 
 
 def _check_width(estimator: Any, width: int) -> None:

@@ -86,6 +86,9 @@ def test_a_gain_is_claimed_only_beyond_its_interval(two_classes, ends, verdict):
 def test_cautions(two_classes, many_classes):
     assert "say too little about the class" in texts(two_classes[1], identified=False)["caution"]
     assert '"N", "O"' in texts(many_classes[1])["caution"]
+    assert "no label at all" not in texts(many_classes[1])["caution"]
+    once = texts(two_classes[1], counts=np.array([1, 1]), row_weights=np.ones(2))
+    assert "no label at all" in once["caution"]
 
 
 def test_nothing_is_claimed_without_unlabelled_rows(all_labeled):

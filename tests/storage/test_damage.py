@@ -130,6 +130,13 @@ def test_impossible_numbers_are_refused(small, tmp_path, value, cause):
         load(rezip(tmp_path / "model", document, members))
 
 
+def test_an_empty_array_cannot_claim_a_vast_width(small, tmp_path):
+    document, members = unzip(small[2])
+    arrays_in(document)[0].update(array="empty", shape=[0, 10**9])
+    with pytest.raises(InputError, match="wrong shape"):
+        load(rezip(tmp_path / "model", document, {**members, "empty": b""}))
+
+
 @pytest.mark.parametrize("part", ["scorer_", "mechanism_", "calibration_", "evaluation_"])
 def test_a_part_of_another_model_is_refused(small, tmp_path, part):
     model = fit_self_learning()[0]

@@ -95,7 +95,9 @@ def load(path: str | PathLike[str]) -> PartlyLabeledClassifier:
 def _restore(document: dict[str, Any], buffers: Mapping[str, bytearray]) -> PartlyLabeledClassifier:
     model: PartlyLabeledClassifier = _build(document, ESTIMATORS)
     state: State = decode({**document["state"], TAG: "State"}, State, buffers, "the model")
-    vars(model).update({name: value for name, value in vars(state).items() if value is not None})
+    for name, value in vars(state).items():
+        if value is not None:
+            setattr(model, name, value)
     labels = document["labels"]
     require("classes_" in labels, "classes")
     lengths = (state.scorer_.n_classes, state.n_features_in_)

@@ -42,7 +42,7 @@ def find(summary: "Summary") -> tuple[Finding, ...]:
 
 def _rows(summary: "Summary") -> str:
     target = f" in {quoted(summary.target)}" if summary.target else ""
-    classes = f"There are {counted(len(summary.classes), 'class')}."
+    classes = f"The labels name {counted(len(summary.classes), 'class')}."
     if not summary.n_unlabeled:
         return f"All {summary.n_rows:,} rows have a label{target}. {classes}"
     share = percent(summary.n_labeled / summary.n_rows)
@@ -162,8 +162,8 @@ def _cautions(summary: "Summary") -> str:
     sentences = []
     if not summary.mechanism.identified:
         sentences.append(
-            "The columns say too little about the class to tell how common each class is among "
-            "the unlabelled rows, so the intervals are wide. If you know the true class shares, "
+            "With these labels, the columns say too little about the class to tell how common "
+            "each class is, so the intervals are wide. If you know the true class shares, "
             "give them (--class-shares)."
         )
     scarce = np.flatnonzero(summary.mechanism.counts < FEW_LABELS)
@@ -173,6 +173,9 @@ def _cautions(summary: "Summary") -> str:
         sentences.append(
             f"{names} {verb} fewer than {FEW_LABELS} labels, so little is known about {pronoun}."
         )
+    # Good and Turing: classes that were seen just once are the sign of others never seen.
+    if summary.n_unlabeled and np.count_nonzero(summary.mechanism.counts == 1) > 1:
+        sentences.append("There may be classes with no label at all; those cannot be predicted.")
     return " ".join(sentences)
 
 

@@ -159,7 +159,7 @@ def _class_rows(
     ax = _axes(ax, class_plot_height(len(shown)))
     labels = tick_labels([names[k] for k in shown])
     wrapped = any("\n" in label for label in labels)
-    size = {"fontsize": "small", "linespacing": 1} if wrapped else {}
+    size: dict[str, Any] = {"fontsize": "small", "linespacing": 1} if wrapped else {}
     ax.set_yticks(range(len(shown)), labels, parse_math=False, usetex=False, **size)
     ax.set_ylim(len(shown) - 0.5, -0.5)
     if len(shown) < len(names):

@@ -37,10 +37,12 @@ def unpack_array(entry: Mapping[str, Any], buffers: Mapping[str, bytearray]) -> 
     if not isinstance(name, str) or name not in buffers:
         raise ValueError("a missing array")
     dtype = np.dtype(entry["dtype"])
+    # An empty array could claim any width, and callers allocate by widths.
+    longest = max(len(buffers[name]), 2**20)
     if not (
         isinstance(shape, list)
         and shape
-        and all(type(length) is int and 0 <= length < 2**31 for length in shape)
+        and all(type(length) is int and 0 <= length <= longest for length in shape)
         and math.prod(shape) * dtype.itemsize == len(buffers[name])
         and order in ("C", "F")
     ):

@@ -35,10 +35,11 @@ def encode(value: Any, annotation: Any, names: dict[bytes, str], where: str) -> 
     if option is None:
         raise Mismatch(f"{where} holds a {type(value).__name__}")
     if dataclasses.is_dataclass(option):
-        name = type(value).__name__
+        record: type = type(value)
+        name = record.__name__
         return {TAG: name} | {
             field: encode(getattr(value, field), kind, names, f"{name}.{field}")
-            for field, kind in field_types(type(value)).items()
+            for field, kind in field_types(record).items()
         }
     if isinstance(value, tuple):
         pairs = zip(value, _item_types(option, len(value)), strict=True)

@@ -90,3 +90,14 @@ def _labeling_odds(
         proba = LogisticRegression(max_iter=200).fit(matrix, truth).predict_proba(matrix)
         return tenfold(proba.max(axis=1))
     return np.ones(len(truth))
+
+
+def error_and_log_loss(proba: np.ndarray, truth: np.ndarray) -> dict[str, float]:
+    """Probabilities count as at least 0.0001, so that one sure mistake is not infinite."""
+    given = proba[np.arange(len(truth)), truth].clip(1e-4)
+    return {"error": np.mean(proba.argmax(axis=1) != truth), "log_loss": -np.log(given).mean()}
+
+
+def geometric_mean(by_table: pd.DataFrame) -> pd.Series:
+    """Of each column. 0.002 is added, so that a table with no errors does not decide it."""
+    return np.exp(np.log(by_table + 0.002).mean())

@@ -9,9 +9,6 @@ from fewlabels.core.mechanism import Mechanism
 from fewlabels.core.shift import odds_doubt, shift, shift_intervals
 from fewlabels.core.venn_abers import ClassIntervals, fit_class_intervals
 
-PLAUSIBLE = 0.85
-"""Intervals take the union over this central share of the plausible class weights."""
-
 
 @dataclass(frozen=True)
 class Calibration:
@@ -48,12 +45,14 @@ class Calibration:
         return proba, intervals
 
 
-def fit_calibration(scores: FloatArray, codes: IntArray, mechanism: Mechanism) -> Calibration:
+def fit_calibration(
+    scores: FloatArray, codes: IntArray, mechanism: Mechanism, row_weights: FloatArray | None = None
+) -> Calibration:
     """Calibrate on the labelled rows among `codes`, whose scores must be held-out ones."""
     labeled = np.flatnonzero(codes != UNLABELED)
     weights, draws = mechanism.class_weights, mechanism.class_weight_draws
     return Calibration(
-        fit_class_intervals(scores[labeled], codes[labeled]),
+        fit_class_intervals(scores[labeled], codes[labeled], row_weights),
         weights,
-        odds_doubt(weights, draws, mechanism.labeled_shares, PLAUSIBLE),
+        odds_doubt(weights, draws, mechanism.labeled_shares),
     )

@@ -9,7 +9,15 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import logsumexp
 
-from fewlabels.core.arrays import UNLABELED, FloatArray, IntArray, class_counts, normalize, softmax
+from fewlabels.core.arrays import (
+    TINY,
+    UNLABELED,
+    FloatArray,
+    IntArray,
+    class_counts,
+    normalize,
+    softmax,
+)
 from fewlabels.core.mechanism import (
     N_DRAWS,
     TAILS,
@@ -20,10 +28,11 @@ from fewlabels.core.mechanism import (
 from fewlabels.core.mixture import ScoreMixture
 from fewlabels.core.randomness import randomness_p_value, thin_unlabeled
 from fewlabels.core.selection import class_evidence, select_by_ambiguity, select_by_features
+from fewlabels.core.shift import shift
 
 PRIOR = {MechanismKind.RANDOM: 0.4, MechanismKind.CLASS: 0.3, MechanismKind.FEATURES: 0.3}
 
-BIASES = (0.7, 1.8)
+BIASES = (0.8, 2.0)
 """Prior deviations of the log propensities, if the class decided: a mild and a strong bias."""
 
 SOFTENING = 0.7
@@ -81,6 +90,11 @@ def guarded_mechanism(
     share_draws = normalize(counts + n_unlabeled * np.concatenate(draws))
     weight_draws = np.ones_like(share_draws)
     weight_draws[:n_class] = share_draws[:n_class] / counts
+    class_weights = softmax(np.log(weight_draws).mean(axis=0))
+    # The posterior median and a count by the shifted model err differently; their mean is better.
+    unlabeled_weights = np.maximum(n_rows * normalize(class_weights * counts) / counts - 1, TINY)
+    predicted = shift(scores[~labeled], unlabeled_weights).mean(axis=0)
+    counted = normalize(counts + n_unlabeled * predicted)
     drivers = selection.chosen if kind == MechanismKind.FEATURES and columns else ()
     # A Bayes factor is an e-value, so its inverse is a p-value; the two tests share the level.
     p_value = min(
@@ -92,9 +106,9 @@ def guarded_mechanism(
         p_value=float(p_value),
         counts=counts,
         n_rows=n_rows,
-        class_shares=share_draws.mean(axis=0),
+        class_shares=(normalize(np.median(share_draws, axis=0)) + counted) / 2,
         share_draws=share_draws,
-        class_weights=softmax(np.log(weight_draws).mean(axis=0)),
+        class_weights=class_weights,
         class_weight_draws=normalize(weight_draws),
         row_weights=1 + belief[2] * ((1 + odds) / (1 + odds).mean() - 1),
         drivers=tuple(dict.fromkeys(columns[feature] for feature in drivers)),

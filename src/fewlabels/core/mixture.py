@@ -10,10 +10,13 @@ import numpy as np
 
 from fewlabels.core.arrays import FloatArray, IntArray, normalize, one_hot, row_sums, softmax
 
-PSEUDO_ROWS = 2.0
+PSEUDO_ROWS = 3.0
 """Each class's variance gains this many rows scored as the model expects, so it is never 0."""
 
-NOISE_FLOOR = 0.005
+WORTH = 0.7
+"""A held-out row counts as this much of an independent one: it also trained the other folds."""
+
+NOISE_FLOOR = 0.01
 N_MOVES = 8
 
 IMBALANCES = {0.2: 0.2, 1.0: 0.4, 3.0: 0.4}
@@ -33,7 +36,7 @@ class ScoreMixture:
         members = one_hot(codes, labeled.shape[1]) * weights[:, None]
         totals = members.sum(axis=0)
         self._log_shares = np.log(totals) - np.log(totals).mean()
-        self._sizes = totals**2 / np.square(members).sum(axis=0)
+        self._sizes = WORTH * totals**2 / np.square(members).sum(axis=0)
         self._means = (members / totals).T @ labeled
         self._target = unlabeled.mean(axis=0)
         self._rows = np.concatenate([labeled, unlabeled])

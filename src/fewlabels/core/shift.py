@@ -9,6 +9,9 @@ import numpy as np
 from fewlabels.core.arrays import TINY, FloatArray, normalize, row_sums
 from fewlabels.core.credal import make_coherent
 
+REACH = 1.4
+"""Intervals reach this many mean absolute deviations of the plausible log odds each way."""
+
 
 def shift(proba: FloatArray, class_weights: FloatArray) -> FloatArray:
     """Multiply each class by its weight and normalise."""
@@ -39,17 +42,13 @@ def shift_intervals(
 
 
 def odds_doubt(
-    class_weights: FloatArray, draws: FloatArray, labeled_shares: FloatArray, level: float
+    class_weights: FloatArray, draws: FloatArray, labeled_shares: FloatArray
 ) -> FloatArray:
-    """(K, 2) factors by which each class's odds differ under the plausible weights.
-
-    `draws` is (S, K) weights; the central `level` of them count as plausible.
-    """
+    """(K, 2) factors by which each class's odds may be off, given (S, K) plausible weights."""
 
     def log_odds(weights: FloatArray) -> FloatArray:
         shares = shift(labeled_shares, weights).clip(TINY, 1 - TINY)
         return np.log(shares / (1 - shares))
 
-    tails = [(1 - level) / 2, (1 + level) / 2]
-    low, high = np.quantile(log_odds(draws) - log_odds(class_weights), tails, axis=0)
-    return np.exp(np.column_stack([np.minimum(low, 0), np.maximum(high, 0)]))
+    deviation = np.abs(log_odds(draws) - log_odds(class_weights)).mean(axis=0)
+    return np.exp(np.outer(deviation, [-REACH, REACH]))

@@ -89,8 +89,8 @@ class PartlyLabeledClassifier(ClassifierMixin, BaseEstimator, ABC):
         labeled, mechanism = codes != UNLABELED, learned.mechanism
         held_out = labeled if learned.held_out is None else learned.held_out
         scores, codes = learned.scores[held_out], codes[held_out]
-        self.calibration_ = fit_calibration(scores, codes, mechanism)
         weights = mechanism.row_weights[held_out[labeled]]
+        self.calibration_ = fit_calibration(scores, codes, mechanism, weights)
         mechanism = replace(
             mechanism, counts=class_counts(codes, len(self.classes_)), row_weights=weights
         )

@@ -22,7 +22,8 @@ from fewlabels.core.threads import ThreadMap
 
 logger = logging.getLogger(__name__)
 
-N_FOLDS = 5
+N_FOLDS, FEWER_FOLDS = 5, 3
+MANY_LABELS = 3000
 REFERENCE_ROWS = 256
 
 
@@ -52,7 +53,7 @@ def fit_committee(
 ) -> CrossFit:
     """Fit on (n, d) float32 features. `infer_mechanism` is given scores like `CrossFit`'s."""
     labeled = np.flatnonzero(codes != UNLABELED)
-    n_folds = min(N_FOLDS, len(labeled))
+    n_folds = min(N_FOLDS, len(labeled)) if len(labeled) < MANY_LABELS else FEWER_FOLDS
     folds = deal_folds(codes, n_folds, rng)
     folds[codes == UNLABELED] = rng.permutation(len(codes) - len(labeled)) % n_folds
     rounds = range(n_folds + 1)  # No row is in the last fold, so that round sees every label.

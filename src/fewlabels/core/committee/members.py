@@ -23,6 +23,10 @@ Member: TypeAlias = Forest | Trees | KernelRidge | Discriminant | Gaussians | An
 BOOSTING_LABELS = 500
 """LightGBM joins from this many labels on."""
 
+MOST_LABELS = 20_000
+"""The other members learn from a sample of at most this many labels."""
+
+BATCH_ROWS = 8192
 GAUSSIAN_AXES = 24
 SHARPENING = 4
 
@@ -50,24 +54,29 @@ class Classroom:
         """`member.logits` on these rows."""
         if self.graph is not None and isinstance(member, AnchorVotes):
             return member.tied_logits(self.graph.ties[rows])
-        return member.logits(self.features[rows])
+        features = self.features[rows]
+        batches = np.array_split(features, len(features) // BATCH_ROWS + 1)
+        return np.concatenate([member.logits(batch) for batch in batches])
 
     def fit_teachers(self, rows: IntArray, rng: np.random.Generator) -> list[Member]:
         """Members that see the labels of these rows. Only a graph, last, uses other rows."""
-        features, codes, n_classes = self.features[rows], self.codes[rows], self.n_classes
+        n_classes, teachers = self.n_classes, list[Member]()
+        if self.n_labels >= BOOSTING_LABELS:
+            teachers.append(fit_boosting(self.features[rows], self.codes[rows], n_classes, rng))
+        if len(rows) > MOST_LABELS:
+            rows = rng.choice(rows, MOST_LABELS, replace=False)
+        features, codes = self.features[rows], self.codes[rows]
         targets = one_hot(codes, n_classes)
         forest, importance = fit_forest(features, codes, n_classes, rng)
         moments = class_moments(self.points[rows], targets)
         shrinkage = min((self.axes.shape[1] / len(rows)) ** 2, 0.9)
         whitening = self.axes @ moments.whitening(max(shrinkage, 0.05))
-        teachers: list[Member] = [
+        teachers += [
             forest,
             fit_kernel_ridge(features, targets, np.sqrt(importance) / self.spread, rng),
             fit_kernel_ridge(features, targets, whitening, rng),
             fit_discriminant(moments, self.axes, shrinkage),
         ]
-        if self.n_labels >= BOOSTING_LABELS:
-            teachers.append(fit_boosting(features, codes, n_classes, rng))
         if self.graph is not None:
             teachers.append(self.graph.spread(rows, targets))
         return teachers

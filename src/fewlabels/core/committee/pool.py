@@ -51,8 +51,9 @@ class Pool:
     def __init__(self, logits: FloatArray, codes: IntArray) -> None:
         n_rows, n_classes = logits.shape[1:]
         centered = logits - logits.mean(axis=2, keepdims=True, dtype=np.float64)
-        # A little pseudo-label spread over all rows keeps the weights finite without any error.
-        doubt = 0.4 / n_rows
+        # A little pseudo-label spread over all rows keeps the weights finite without any error,
+        # and modest with a handful of labels.
+        doubt = 0.4 / n_rows + 2 / (n_rows**2 + 1)
         self._targets = (1 - doubt) * one_hot(codes, n_classes) + doubt / n_classes
         self._scales = np.array([_temperature(member, self._targets) for member in centered])
         self._calibrated = centered * self._scales[:, None, None]

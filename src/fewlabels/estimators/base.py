@@ -56,6 +56,10 @@ class PartlyLabeledClassifier(ClassifierMixin, BaseEstimator, ABC):
     def _passes_rows_untouched(self) -> bool:
         return getattr(self, "estimator", None) is not None
 
+    def _needs_features(self) -> bool:
+        """Whether rows that pass untouched are encoded too, to check how labels were picked."""
+        return True
+
     def _known_propensity(self) -> PerClass | None:
         return self.propensity
 
@@ -73,7 +77,9 @@ class PartlyLabeledClassifier(ClassifierMixin, BaseEstimator, ABC):
 
         logger.info("Encoding the columns")
         labeled, untouched = codes != UNLABELED, self._passes_rows_untouched()
-        encoder, features = fit_encoder(self, X, labeled, self.ignore, self.column_kinds, untouched)
+        encoder, features = fit_encoder(
+            self, X, labeled, self.ignore, self.column_kinds, untouched, self._needs_features()
+        )
         rows = X if untouched else features
         columns = encoder.feature_columns
         learned = learn(Training(rows, features, columns, codes, len(classes), known, rng))

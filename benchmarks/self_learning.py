@@ -64,6 +64,7 @@ STUDIES: dict[str, dict[str, Method]] = {
     "peers": {
         "SelfLearningClassifier": ours,
         "the same, no unlabelled rows": labeled_rows_only,
+        "the same, first iteration only": partial(ours, max_iter=1),
         "one network, no unlabelled rows": one_network,
         "SelfTrainingClassifier, logistic": partial(self_training, estimator=LOGISTIC),
         "SelfTrainingClassifier, forest": partial(

@@ -36,6 +36,12 @@ def test_hard_labels_give_the_plain_weighted_fit():
     np.testing.assert_allclose(ours.predict_proba(X), plain.predict_proba(X), atol=1e-8)
 
 
+def test_unweighted_hard_labels_need_no_sample_weight():
+    plain = KNeighborsClassifier().fit(X, CODES)
+    ours = fit(KNeighborsClassifier())
+    np.testing.assert_allclose(ours.predict_proba(X), plain.predict_proba(X), atol=1e-12)
+
+
 def test_soft_labels_become_weights():
     soft = np.random.default_rng(0).dirichlet([5, 5, 5], 90)
     fitted = fit(DecisionTreeClassifier(), intervals=precise(soft))

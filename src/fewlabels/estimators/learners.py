@@ -86,12 +86,14 @@ def fit_learner(
     A `NetworkSettings` trains the built-in network, from `start` if given. Any other learner
     is a scikit-learn classifier: the probabilities of `start` are projected into the intervals,
     and a copy is fitted on the rows repeated for each class, weighted by the projection. Calling
-    this again with the result as `start` alternates the two steps.
+    this again with the result as `start` alternates the two steps. Hard labels without weights
+    need no `sample_weight`.
     """
     if isinstance(learner, NetworkSettings):
         warm = start if isinstance(start, Network) else None
         return train_network(rows, intervals, weights, learner, rng, warm)
 
+    unweighted = weights is None
     weights = np.ones(len(intervals)) if weights is None else weights
     if (weights < 0).any():
         raise ValueError("only the built-in network takes negative row weights")
@@ -105,7 +107,8 @@ def fit_learner(
         return FittedEstimator(None, seen, intervals.shape[1])
 
     estimator = seeded_copy(learner, rng)
-    weighting = {_weight_parameter(learner): weights[positions] * shares}
+    plain = unweighted and len(positions) == len(intervals)
+    weighting = {} if plain else {_weight_parameter(learner): weights[positions] * shares}
     estimator.fit(take_rows(rows, positions), dense_codes, **weighting)
     if not hasattr(estimator, "predict_proba"):
         raise InputError(

@@ -85,7 +85,7 @@ class SelfLearningClassifier(PartlyLabeledClassifier):
     keep_stages : bool, default=False
         Keep every iteration's models, for `staged_predict_proba`.
     class_shares, propensity, unlabeled, ignore, column_kinds, random_state
-        As for `FewLabelsClassifier`.
+        As for `FewLabelsClassifier`. `ignore` is refused where the rows go untouched.
 
     Attributes
     ----------

@@ -95,6 +95,13 @@ def test_the_quick_number_parser_equals_the_literal_one(texts):
         assert {mark: sorted(cells) for mark, cells in quick.doubtful.items()} == literal.doubtful
 
 
+def test_one_slip_does_not_turn_thousands_into_fractions():
+    cells = [f"{amount:,}" for amount in range(500, 9000, 97)] + ["12,5"]
+    with pytest.raises(InputError, match="decimal-point"):
+        values(cells)
+    assert values(cells, "decimal-point")[:-1] == list(range(500, 9000, 97))
+
+
 def test_other_columns_settle_a_doubtful_mark():
     assert values(["1,234", "2,345"], b=["0,5", "1,5"]) == [1.234, 2.345]
     assert values(["1,234", "2,345"], b=["0.5", "1.5"]) == [1234, 2345]

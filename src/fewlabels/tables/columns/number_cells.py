@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import islice
 
 import numpy as np
 
@@ -37,6 +38,9 @@ _DOUBTFUL = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 _CLOCK = re.compile(CLOCK)
 _NO_GROUPS = str.maketrans("", "", ".,' ")
 _LONGEST = 64
+
+FEW_TYPOS, CELLS_PER_TYPO = 5, 20
+"""So few sure decimals, among so many cells such as 1,234, may be slips."""
 
 
 @dataclass
@@ -85,8 +89,10 @@ def _parse_plain(texts: list[str]) -> NumberCells | None:
             values.append(math.nan)
     cells = NumberCells(np.array(values))
     for mark in marks:
-        if _SURE_DECIMAL[mark].search(joined):
-            cells.votes[mark] = 1
+        if sure := len(list(islice(_SURE_DECIMAL[mark].finditer(joined), FEW_TYPOS + 1))):
+            if sure <= FEW_TYPOS and joined.count(mark) > CELLS_PER_TYPO * sure:
+                return None
+            cells.votes[mark] = sure
             continue
         marked = [position for position, text in enumerate(texts) if mark in text]
         if doubtful := [position for position in marked if _DOUBTFUL.fullmatch(texts[position])]:

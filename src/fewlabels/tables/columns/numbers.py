@@ -9,7 +9,14 @@ import numpy as np
 from fewlabels.core.arrays import FloatArray, require
 from fewlabels.tables.columns.habits import Habits
 from fewlabels.tables.columns.kinds import DECIMAL_COMMA, DECIMAL_POINT, ColumnKind, ambiguity_error
-from fewlabels.tables.columns.number_cells import MONEY, OTHER_MARK, NumberCells, parse_numbers
+from fewlabels.tables.columns.number_cells import (
+    CELLS_PER_TYPO,
+    FEW_TYPOS,
+    MONEY,
+    OTHER_MARK,
+    NumberCells,
+    parse_numbers,
+)
 from fewlabels.tables.columns.view import Cells
 
 _OVERRIDE_OF = {".": DECIMAL_POINT, ",": DECIMAL_COMMA}
@@ -147,7 +154,11 @@ def _by_column(mark: str, parsed: NumberCells) -> bool | None:
     """Whether the mark groups thousands, by the column's other cells. None if they do not say."""
     as_decimal, against = parsed.votes[mark], parsed.votes[OTHER_MARK[mark]]
     if as_decimal > against:
-        return False
+        # One 12,5 among many like 1,234 and 950 must not shrink the former a thousandfold.
+        positions = parsed.doubtful[mark]
+        few = as_decimal <= min(FEW_TYPOS, len(positions) / CELLS_PER_TYPO)
+        hundreds = np.sum(np.abs(np.delete(parsed.values, positions)) >= 100)
+        return None if few and hundreds > as_decimal else False
     return True if against and not as_decimal else None
 
 

@@ -71,6 +71,8 @@ class Method(nn.Module):
     uses_unlabeled = True
     reviews = False
     """Whether `review` is called at each check, with scores for all the unlabelled rows."""
+    warm_up = 0.0
+    """The share of the steps that only prepare. No check among them is chosen in the end."""
     labeled_shares: Tensor
 
     def start(self, counts: IntArray, n_rows: int) -> None:

@@ -69,7 +69,9 @@ class PseudoLabels(Thresholded):
             raise InputError(
                 f"mechanism must be None or one of {get_args(Estimate)}, not {mechanism!r}."
             )
-        self.mechanism, self.warm_up = mechanism, check_range("warm_up", warm_up)
+        self.mechanism = mechanism
+        if mechanism in ("moments_gradient", "likelihood"):
+            self.warm_up = check_range("warm_up", warm_up)
 
     def start(self, counts: IntArray, n_rows: int) -> None:
         super().start(counts, n_rows)

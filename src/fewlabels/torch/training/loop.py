@@ -85,7 +85,8 @@ def train(
     >>> trained.predict_proba(images).shape
     (60, 2)
     """
-    accelerator = Accelerator()
+    # Accelerate joins CPU processes only when told that there is nothing else.
+    accelerator = Accelerator(cpu=not torch.accelerator.is_available())
     inputs = Inputs(data, accelerator.device, workers)
     labels = read_labels(y.cpu().numpy() if isinstance(y, Tensor) else y, unlabeled)
     rows = Rows(labels.codes, labels.classes, schedule)

@@ -115,7 +115,8 @@ class Run:
         if not all(weights.isfinite().all() for weights in self.average.parameters()):
             return False
         log_loss = accuracy = nan
-        proba, better = np.empty(0), True
+        proba: FloatArray = np.empty(0)
+        better = True
         if len(self.rows.held_out):
             logits = self._score(inputs)
             if not np.isfinite(logits.max(axis=1)).all():
@@ -130,7 +131,8 @@ class Run:
             judge = Judge.under(review.mechanism, review.held_out_codes)
             log_loss, accuracy = judge.log_loss(proba), judge.accuracy(proba)
             # The best so far is judged anew, since the estimate of the mechanism has moved.
-            better = not self.best or log_loss <= judge.log_loss(self.best["proba"].numpy())
+            if self.best.get("step", 0) > self.method.warm_up * self.schedule.steps:
+                better = log_loss <= judge.log_loss(self.best["proba"].numpy())
         if better:
             self.best = {
                 "step": self.done,

@@ -55,7 +55,8 @@ class DebiasedClassifier(PartlyLabeledClassifier):
     risk : "debiased", or "classical", which takes nothing off.
     n_rounds : turns of fitting and estimating.
     class_shares, propensity : one of these, if known, replaces the estimate.
-    unlabeled, ignore, column_kinds, random_state : as in `FewLabelsClassifier`.
+    unlabeled, ignore, column_kinds, random_state : as in `FewLabelsClassifier`. `ignore` is for
+        the built-in network only.
 
     Attributes
     ----------
@@ -109,6 +110,10 @@ class DebiasedClassifier(PartlyLabeledClassifier):
     def _passes_rows_untouched(self) -> bool:
         built_in = isinstance(self.estimator, CredalNetworkClassifier) and self.estimator.encode
         return not (self.estimator is None or built_in)
+
+    def _needs_features(self) -> bool:
+        given = self.class_shares is not None or self._known_propensity() is not None
+        return not given and self.mechanism == "auto"
 
     def _known_propensity(self) -> PerClass | None:
         if isinstance(self.mechanism, str):

@@ -14,7 +14,7 @@ from fewlabels.evaluation.results import Estimate
 
 BLOCK_ROWS = 2048
 
-DEPENDENCE = 1.75
+DEPENDENCE = 2.0
 """Held-out rows that count as one independent row. In cross-validation each row also trains the
 models that judge the others, and the final model is none of them. Measured on real tables."""
 

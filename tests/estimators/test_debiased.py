@@ -45,8 +45,8 @@ def test_estimator_checks(estimator, check):
 )
 def test_removes_the_bias(estimator, options):
     model = fit(estimator, **options)
-    overconfident = estimator is None and options == {"unlabeled_loss": "pseudo_labels"}
-    assert excess_loss(model) < (0.06 if overconfident else 0.03)
+    uncorrected = fit(estimator, "random", unlabeled_weight=0)
+    assert excess_loss(model) < excess_loss(uncorrected) / 2
     assert model.mechanism_.class_shares == pytest.approx(DATA.shares, abs=0.07)
 
 

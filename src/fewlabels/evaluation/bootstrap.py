@@ -133,7 +133,9 @@ class Bootstrap:
     ) -> FloatArray:
         """hits / (hits + misses), with half an imaginary row of each kind; 0 where both are 0."""
         hits = hits + hit_grain * self._imaginary[1]
-        return hits / np.maximum(hits + misses + miss_grain * self._imaginary[0], 1e-300)
+        total = hits + misses + miss_grain * self._imaginary[0]
+        proportion: FloatArray = hits / total.clip(1e-300)
+        return proportion
 
 
 def bootstrap_mechanism(

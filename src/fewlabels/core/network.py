@@ -15,6 +15,7 @@ from fewlabels.core.network_kernels import (
     Layers,
     Optimizer,
     State,
+    add_proba,
     descend,
     descend_narrow,
 )
@@ -57,19 +58,7 @@ class Network:
 
     def predict_proba(self, features: FloatArray) -> FloatArray:
         """(n, K) from (n, d) features."""
-        return np.ascontiguousarray(self.predict_columns(features, 1.0).T)
-
-    def predict_columns(self, features: FloatArray, factors: FloatArray | float) -> FloatArray:
-        """(K, n) probabilities, shifted by (K, 1) factors. NumPy is fastest along a long axis."""
-        # In single precision, a row's result would depend on the rows that came with it.
-        hidden = self.hidden_weights.astype(np.float64) @ features.T
-        hidden += self.hidden_bias[:, None]
-        np.maximum(hidden, 0, out=hidden)
-        logits = self.output_weights @ hidden + self.output_bias[:, None]
-        logits -= logits.max(axis=0)
-        proba: FloatArray = np.exp(logits, out=logits) * factors
-        proba /= proba.sum(axis=0)
-        return proba
+        return _sum_proba((self,), np.ones((1, self.n_classes)), features)
 
 
 @dataclass(frozen=True)
@@ -95,10 +84,19 @@ class NetworkEnsemble:
 
     def predict_proba(self, features: FloatArray) -> FloatArray:
         """(n, K) from (n, d) features."""
-        pairs = zip(self.members, self.class_weights[..., None], strict=True)
-        total = sum(member.predict_columns(features, factors) for member, factors in pairs)
-        mean: FloatArray = np.divide(np.transpose(total), len(self.members), order="C")
-        return mean
+        return _sum_proba(self.members, self.class_weights, features) / len(self.members)
+
+
+def _sum_proba(
+    networks: tuple[Network, ...], class_weights: FloatArray, features: FloatArray
+) -> FloatArray:
+    # In single precision, a row's result would depend on the rows that came with it.
+    features = np.asarray(features, np.float64)
+    totals = np.zeros((len(features), class_weights.shape[1]))
+    for each, factors in zip(networks, class_weights, strict=True):
+        sums = features @ each.hidden_weights.T
+        add_proba(sums, each.hidden_bias, each.output_weights, each.output_bias, factors, totals)
+    return totals
 
 
 @dataclass(frozen=True)

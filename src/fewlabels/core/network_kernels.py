@@ -225,3 +225,34 @@ def descend_narrow(
                         hidden_slopes[unit, j] += share * features[row, j]
         start = start + size if start + size < len(order) else 0
         _update(parameters, gradient, optimizer, step)
+
+
+@vectorized
+def add_proba(
+    sums: FloatArray,
+    hidden_bias: FloatArray,
+    weights: FloatArray,
+    output_bias: FloatArray,
+    factors: FloatArray,
+    totals: FloatArray,
+) -> None:
+    """Finish a forward pass from the (n, units) weighted `sums` of the features.
+
+    Adds the probabilities, shifted by (K,) `factors`, to the (n, K) `totals`. Overwrites `sums`.
+    """
+    logits = np.empty(len(factors))
+    for row in range(len(sums)):
+        for unit in range(sums.shape[1]):
+            sums[row, unit] = max(sums[row, unit] + hidden_bias[unit], 0.0)
+        top, total = -np.inf, 0.0
+        for k in range(len(logits)):
+            logit = 0.0
+            for unit in range(sums.shape[1]):
+                logit += weights[k, unit] * sums[row, unit]
+            logits[k] = logit + output_bias[k]
+            top = max(top, logits[k])
+        for k in range(len(logits)):
+            logits[k] = factors[k] * np.exp(logits[k] - top)
+            total += logits[k]
+        for k in range(len(logits)):
+            totals[row, k] += logits[k] / total

@@ -158,13 +158,13 @@ class SelfLearningClassifier(PartlyLabeledClassifier):
         return self._fit(X, y, partial(self._learn, batches=batches))
 
     def staged_predict_proba(self, X: Any) -> Iterator[FloatArray]:
-        """(n, K) probabilities after each iteration, not calibrated. Needs `keep_stages`."""
+        """(n, K) probabilities after each iteration. Needs `keep_stages`."""
         check_is_fitted(self)
         if not getattr(self, "stages_", ()):
             raise InputError("The iterations' models were not kept: fit with keep_stages=True.")
         batches = list(self.encoder_.batches(self, X, BATCH_ROWS))
-        stages = (np.concatenate([s.predict_proba(b) for b in batches]) for s in self.stages_)
-        return (shift(scores, self.mechanism_.class_weights) for scores in stages)
+        scores = [np.stack([stage.predict_proba(b) for stage in self.stages_]) for b in batches]
+        return iter(shift(np.concatenate(scores, axis=1), self.mechanism_.class_weights))
 
     def _learn(self, training: Training, batches: ArrayLike | None = None) -> Learned:
         network = self._network()

@@ -152,8 +152,8 @@ class SelfLearning:
         rows = np.concatenate([chain.held_out for chain in self.chains])
         scores = np.concatenate([chain.scores[chain.held_out] for chain in self.chains])
         codes, class_weights = self.training.codes[rows], self.mechanism.class_weights
-        truth = shift(scores, class_weights)[np.arange(len(rows)), codes]
         weights = class_weights[codes]
+        truth = weights * scores[np.arange(len(rows)), codes] / (scores @ class_weights)
         return float(-np.log(np.maximum(truth, SLACK)) @ weights / weights.sum())
 
     def scorer(self) -> Scorer:

@@ -23,7 +23,7 @@ CLASS_COLORS = np.array(["#d55e00", "#0072b2"])
 class Snapshot:
     """The model after some iterations: P(class 1) on a grid, and on fresh points.
 
-    `proba` is the network's own; `width` is that of the Venn-Abers interval.
+    `width` is that of the Venn-Abers interval, stretched where need be to hold `proba`.
     """
 
     iteration: int
@@ -56,7 +56,7 @@ def run_synthetic(seed: int) -> list[Snapshot]:
     snapshots = []
     for iteration in SHOWN:
         model = _fit(X, y, start, iteration)
-        *_, proba = model.staged_predict_proba(np.concatenate([points, grid]))
+        proba = model.predict_proba(np.concatenate([points, grid]))
         lower, upper = model.predict_interval(points)[:, 1].T
         on_points, on_grid = proba[:N_ROWS, 1], proba[N_ROWS:, 1].reshape(len(AXIS), -1)
         snapshots.append(Snapshot(iteration, on_grid, points, truth, on_points, upper - lower))
@@ -71,8 +71,7 @@ def _fit(X: FloatArray, y: FloatArray, start: int, iterations: int) -> SelfLearn
 def _first_loss(X: FloatArray, y: FloatArray, start: int) -> float:
     """Log loss on the labelled rows, before any self-learning."""
     labeled = ~np.isnan(y)
-    (proba,) = _fit(X, y, start, 0).staged_predict_proba(X[labeled])
-    return float(log_loss(y[labeled], proba))
+    return float(log_loss(y[labeled], _fit(X, y, start, 0).predict_proba(X[labeled])))
 
 
 def figure_3(snapshots: list[Snapshot]) -> Figure:

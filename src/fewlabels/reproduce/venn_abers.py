@@ -66,8 +66,8 @@ def self_learning_curve(table: PaperTable, split: Split, strategy: Strategy) -> 
     model = fit_self_learning(
         split.X, split.y, network, strategy, table.calibration_rows, split.seed
     )
-    stages = model.staged_predict_proba(split.test_X)
-    return [float(np.mean(proba.argmax(axis=1) == split.test_y)) for proba in stages]
+    predictions = np.argmax(list(model.staged_predict_proba(split.test_X)), axis=-1)
+    return list(np.mean(predictions == split.test_y, axis=1))
 
 
 def supervised_curve(table: PaperTable, split: Split) -> list[float]:

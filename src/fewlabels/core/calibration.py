@@ -45,14 +45,12 @@ class Calibration:
         return proba, intervals
 
 
-def fit_calibration(
-    scores: FloatArray, codes: IntArray, mechanism: Mechanism, row_weights: FloatArray | None = None
-) -> Calibration:
+def fit_calibration(scores: FloatArray, codes: IntArray, mechanism: Mechanism) -> Calibration:
     """Calibrate on the labelled rows among `codes`, whose scores must be held-out ones."""
     labeled = np.flatnonzero(codes != UNLABELED)
     weights, draws = mechanism.class_weights, mechanism.class_weight_draws
     return Calibration(
-        fit_class_intervals(scores[labeled], codes[labeled], row_weights),
+        fit_class_intervals(scores[labeled], codes[labeled]),
         weights,
         odds_doubt(weights, draws, mechanism.labeled_shares),
     )

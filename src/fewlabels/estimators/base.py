@@ -96,7 +96,7 @@ class PartlyLabeledClassifier(ClassifierMixin, BaseEstimator, ABC):
         held_out = labeled if learned.held_out is None else learned.held_out
         scores, codes = learned.scores[held_out], codes[held_out]
         weights = mechanism.row_weights[held_out[labeled]]
-        self.calibration_ = fit_calibration(scores, codes, mechanism, weights)
+        self.calibration_ = fit_calibration(scores, codes, mechanism)
         mechanism = replace(
             mechanism, counts=class_counts(codes, len(self.classes_)), row_weights=weights
         )

@@ -51,4 +51,5 @@ def odds_doubt(
         return np.log(shares / (1 - shares))
 
     deviation = np.abs(log_odds(draws) - log_odds(class_weights)).mean(axis=0)
-    return np.exp(np.outer(deviation, [-REACH, REACH]))
+    factors: FloatArray = np.exp(np.outer(deviation, [-REACH, REACH]))
+    return factors

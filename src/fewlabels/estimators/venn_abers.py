@@ -189,6 +189,7 @@ class VennAbersClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         labels = read_labels(y, self.unlabeled)
         check_consistent_length(X, labels.codes)
         classes, codes = labels.classes, labels.codes
+        fitted: list[tuple[Any, IntArray, IntArray]] = []
         if isinstance(self.estimator, FrozenEstimator) or (
             isinstance(self.cv, str) and self.cv == "prefit"
         ):
@@ -199,7 +200,7 @@ class VennAbersClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 raise InputError(f"y has labels outside the estimator's {classes.tolist()}.")
             fitted = [(self.estimator, np.arange(len(classes)), np.flatnonzero(codes != UNLABELED))]
         else:
-            rng, fitted = make_rng(self.random_state), []
+            rng = make_rng(self.random_state)
             for train, held_out in self._splits(X, codes, rng):
                 seen, dense = np.unique(codes[train], return_inverse=True)
                 estimator = seeded_copy(self._base(), rng).fit(take_rows(X, train), dense)
@@ -212,7 +213,7 @@ class VennAbersClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             self.calibrated_.append(_Calibrated(estimator, seen, tables))
         self.classes_, self.unlabeled_ = classes, labels.markers
         for name in ("n_features_in_", "feature_names_in_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
             if hasattr(estimator, name):
                 setattr(self, name, getattr(estimator, name))
         return self
@@ -256,7 +257,7 @@ class VennAbersClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     ) -> Iterator[tuple[IntArray, IntArray]]:
         """Labelled rows to train on and to calibrate on."""
         labeled = codes != UNLABELED
-        if not np.isscalar(self.cv):
+        if not isinstance(self.cv, int | np.integer | float | str):
             for train, held_out in check_cv(self.cv, codes, classifier=True).split(X, codes):
                 train, held_out = np.asarray(train), np.asarray(held_out)
                 yield train[labeled[train]], held_out[labeled[held_out]]
@@ -271,7 +272,7 @@ class VennAbersClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             masks = [np.isin(np.arange(len(codes)), queue[:size])]
         else:
             check_count('cv, unless it is a fraction or "prefit",', self.cv, least=2)
-            folds = deal_folds(spare, self.cv, rng)
+            folds = deal_folds(spare, int(self.cv), rng)
             masks = [folds == fold for fold in range(folds.max() + 1)]
         for mask in masks:
             yield np.flatnonzero(labeled & ~mask), np.flatnonzero(mask)

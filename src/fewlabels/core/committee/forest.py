@@ -85,5 +85,6 @@ def fit_forest(
         roots[tree] = free
         free = grow_tree(columns, codes, rows, n_classes, n_tries, state, free, *nodes, gains)
     value = np.full(free, 1 / N_TREES, np.float32)
-    trees = Trees(n_features, n_classes, roots, *(part[:free].copy() for part in nodes), value)
+    feature, threshold, child, vote = (part[:free].copy() for part in nodes)
+    trees = Trees(n_features, n_classes, roots, feature, threshold, child, vote, value)
     return Forest(trees), gains / gains.mean()

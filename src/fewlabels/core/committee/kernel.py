@@ -89,4 +89,5 @@ def _apply(metric: FloatArray, features: FloatArray) -> FloatArray:
 
 def _kernel(points: FloatArray, centers: FloatArray) -> FloatArray:
     exponents = squared_distances(points, centers).clip(0, MAX_EXPONENT)
-    return np.exp(np.negative(exponents, out=exponents), out=exponents)
+    kernel: FloatArray = np.exp(np.negative(exponents, out=exponents), out=exponents)
+    return kernel

@@ -1,5 +1,7 @@
-"""Turning a fully labelled table into a partly labelled one, for trials with a known truth."""
+"""Partly labelled data: from a folder of images, or by hiding labels for a trial."""
 
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,10 +16,24 @@ from fewlabels.core.known import PerClass, read_per_class
 from fewlabels.errors import InputError
 from fewlabels.estimators.cross_fitting import plain_features
 from fewlabels.estimators.parameters import check_number
+from fewlabels.tables.image_files import LABEL, PATH, read_image_folder
 
-__all__ = ["hide_labels"]
+__all__ = ["hide_labels", "load_image_folder"]
 
 KEPT_PER_CLASS = 2
+
+
+def load_image_folder(folder: str | PathLike[str]) -> tuple[pd.DataFrame, "pd.Series[str]"]:
+    """List a folder that has a subfolder of images for each class, and one named `unlabeled`.
+
+    Returns
+    -------
+    X : (n, 1) the column "path". Fit it with `column_kinds={"path": "image"}`.
+    y : (n,) the name of each image's subfolder, NaN if it is unlabelled.
+    """
+    table = read_image_folder(Path(folder).expanduser())
+    labels = table.text(LABEL)
+    return table.frame({PATH: PATH}), labels.mask(labels == "")
 
 
 def hide_labels(

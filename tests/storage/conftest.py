@@ -1,5 +1,11 @@
 import pytest
-from storage.make_fixtures import CASES
+from storage.make_fixtures import CASES, stand_in_embeddings
+
+
+@pytest.fixture(autouse=True)
+def _no_pretrained_models():
+    with stand_in_embeddings():
+        yield
 
 
 @pytest.fixture(scope="session", params=CASES)

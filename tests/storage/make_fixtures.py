@@ -5,8 +5,10 @@
 Files that exist are kept: a released fixture never changes. To cover a new class, add a case.
 """
 
+import hashlib
 import json
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,7 @@ from scipy import sparse
 
 import fewlabels
 from fewlabels.storage.archive import FORMAT
+from fewlabels.tables.columns.pretrained import Pretrained
 
 FIXTURES = Path(__file__).with_name("fixtures")
 N_EXAMPLES = 8
@@ -82,12 +85,39 @@ def fit_debiased():
     return model.fit(X, hide(y, 30)), X
 
 
+def stand_in_embeddings():
+    """Replaces the pretrained models with sums of hashed words, which need no PyTorch."""
+
+    def find_model(kind, name, resolution):
+        return Pretrained(name, "0" * 40, resolution)
+
+    def embed(model, sources):
+        def vector(text):
+            words = [list(hashlib.sha256(word.encode()).digest()[:6]) for word in text.split()]
+            return (np.array(words, np.float32) - 128).sum(axis=0)
+
+        return np.array([vector(text) for text in sources]), {}
+
+    return patch.multiple("fewlabels.estimators.embedding", find_model=find_model, embed=embed)
+
+
+def fit_embedded():
+    X, y = mixed_table()
+    X = X[["dose", "note"]].assign(photo=[f"{label} {row}.png" for row, label in enumerate(y)])
+    model = fewlabels.FewLabelsClassifier(
+        column_kinds={"photo": "image"}, image_size=112, text_model="owner/text", random_state=0
+    )
+    with stand_in_embeddings():
+        return model.fit(X, hide(y, 30)), X
+
+
 CASES = {
     "mixed-table": fit_mixed_table,
     "many-labels": fit_many_labels,
     "sparse": fit_sparse,
     "self-learning": fit_self_learning,
     "debiased": fit_debiased,
+    "embedded": fit_embedded,
 }
 
 
@@ -121,5 +151,6 @@ if __name__ == "__main__":
     folder.mkdir(parents=True, exist_ok=True)
     for name in CASES:
         if not (folder / f"{name}.fewlabels").exists():
-            write_case(name, folder)
+            with stand_in_embeddings():
+                write_case(name, folder)
             print(f"Wrote {name}")

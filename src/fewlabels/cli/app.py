@@ -53,13 +53,18 @@ def fit(
         list[Path],
         typer.Argument(
             metavar="DATA",
-            help="CSV, TSV, Excel, Parquet or JSON Lines. Unlabelled rows may be in a second file.",
+            help="CSV, TSV, Excel, Parquet or JSON Lines. Unlabelled rows may be in a second file. "
+            "Or a folder of images, with a subfolder for each class and one named unlabeled.",
         ),
     ],
-    target: Annotated[
-        str, typer.Option(metavar="COLUMN", help="The column of labels, blank where there is none.")
-    ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")],
+    target: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COLUMN",
+            help="The column of labels, blank where there is none. A table needs it.",
+        ),
+    ] = None,
     method: Annotated[Method, typer.Option(help="How to learn.")] = Method.COMMITTEE,
     class_shares: Annotated[
         list[str] | None,
@@ -86,6 +91,25 @@ def fit(
             "decimal-comma, day-first or month-first. Repeatable.",
         ),
     ] = None,
+    image_column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="A column of paths to images. Repeatable."),
+    ] = None,
+    image_model: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="What embeds images. Default: facebook/dinov2-small."),
+    ] = None,
+    image_size: Annotated[
+        int | None,
+        typer.Option(metavar="PIXELS", help="The side to resize images to. Default: the model's."),
+    ] = None,
+    text_model: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="Embed the columns of text, as with sentence-transformers/all-MiniLM-L6-v2.",
+        ),
+    ] = None,
     file_format: Annotated[
         Format, typer.Option("--format", help="The format of the predictions.")
     ] = Format.CSV,
@@ -105,7 +129,17 @@ def fit(
     from fewlabels.cli.fit import Settings, run_fit
 
     settings = Settings(
-        method, class_shares or (), unlabeled, ignore or (), kind or (), file_format, seed
+        method,
+        class_shares or (),
+        unlabeled,
+        ignore or (),
+        kind or (),
+        file_format,
+        seed,
+        image_column or (),
+        image_model,
+        image_size,
+        text_model,
     )
     run_fit(read_sources(data, sheet or (), encoding, separator), target, out, settings)
 
@@ -113,7 +147,12 @@ def fit(
 @app.command()
 def predict(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model.fewlabels from fit.")],
-    data: Annotated[Path, typer.Argument(metavar="DATA", help="A table with the model's columns.")],
+    data: Annotated[
+        Path,
+        typer.Argument(
+            metavar="DATA", help="A table with the model's columns, or a folder of images."
+        ),
+    ],
     out: Annotated[Path, typer.Option(metavar="FILE", help="A .csv, .tsv, .xlsx or .parquet.")],
     class_shares: Annotated[
         list[str] | None,

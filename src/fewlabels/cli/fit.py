@@ -13,9 +13,11 @@ import fewlabels
 from fewlabels.cli import terminal
 from fewlabels.cli.arguments import read_class_shares, read_ignored, read_kinds
 from fewlabels.cli.choices import Format, Method
+from fewlabels.cli.images import read_training_folder, with_located_images
 from fewlabels.cli.outputs import check_outputs, drafts_for
 from fewlabels.core.arrays import UNLABELED, BoolArray, FloatArray
 from fewlabels.errors import InputError
+from fewlabels.tables.columns.kinds import ColumnKind
 from fewlabels.tables.columns.words import shown
 from fewlabels.tables.labels import Labels, read_labels
 from fewlabels.tables.names import find_name, listed
@@ -47,6 +49,10 @@ class Settings:
     kinds: Sequence[str] = ()
     file_format: Format = Format.CSV
     seed: int = 0
+    image_columns: Sequence[str] = ()
+    image_model: str | None = None
+    image_size: int | None = None
+    text_model: str | None = None
 
     @property
     def extension(self) -> str:
@@ -78,13 +84,20 @@ class Problem:
         return pd.Series(names[self.labels.codes], dtype=object)
 
 
-def run_fit(sources: Sequence[Source], target: str, out: Path, settings: Settings) -> None:
+def run_fit(sources: Sequence[Source], target: str | None, out: Path, settings: Settings) -> None:
     """Read, fit, write the four results, and print the summary."""
-    if not target.strip():
+    if target is not None and not target.strip():
         raise InputError("--target is empty. Give the name of the column that holds the labels.")
     check_outputs(output_paths(out, settings), [source.path for source in sources])
     with terminal.progress():
-        problem = pose(*read_training(sources, target), target, settings)
+        if any(source.path.is_dir() for source in sources):
+            table = read_training_folder(sources, target, settings.image_columns)
+            settings = replace(settings, image_columns=table.names[:1])
+            problem = pose(table, table.names, table.names[1], settings)
+        elif target is None:
+            raise InputError("--target is missing. Give the name of the column of labels.")
+        else:
+            problem = pose(*read_training(sources, target), target, settings)
     solve(problem, out, settings)
 
 
@@ -102,8 +115,14 @@ def pose(table: Table, usable: Sequence[str], target: str, settings: Settings) -
         read_ignored(settings.ignore, table.names),
         read_kinds(settings.kinds, table.names),
     )
+    for typed in settings.image_columns:
+        kinds[find_name(typed, usable, "--image-column: there is no column")] = (
+            ColumnKind.IMAGE.value
+        )
     if target in ignore or target in kinds:
-        raise InputError(f"{shown(target)} is the target. Take it out of --ignore and --kind.")
+        raise InputError(
+            f"{shown(target)} is the target. Take it out of --ignore, --kind and --image-column."
+        )
 
     earlier = earlier_predictions(table, [str(name) for name in labels.classes])
     if earlier := [name for name in earlier if name != target and name not in kinds]:
@@ -118,7 +137,9 @@ def pose(table: Table, usable: Sequence[str], target: str, settings: Settings) -
         raise InputError(f"There is no column to learn from beside {shown(target)}. Add some.")
     ignore = [name for name in ignore if name in features]
     kinds = {name: kind for name, kind in kinds.items() if name in features}
-    return Problem(table, target, table.frame(features), labels, ignore, kinds)
+    images = [name for name, kind in kinds.items() if kind == ColumnKind.IMAGE]
+    X = with_located_images(table, features, images)
+    return Problem(table, target, X, labels, ignore, kinds)
 
 
 def solve(problem: Problem, out: Path, settings: Settings) -> "PartlyLabeledClassifier":
@@ -136,6 +157,9 @@ def solve(problem: Problem, out: Path, settings: Settings) -> "PartlyLabeledClas
             unlabeled=[],
             ignore=problem.ignore,
             column_kinds=problem.kinds,
+            image_model=settings.image_model,
+            image_size=settings.image_size,
+            text_model=settings.text_model,
             random_state=settings.seed,
         )
         y = problem.y

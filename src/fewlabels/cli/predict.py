@@ -8,10 +8,12 @@ import numpy as np
 
 from fewlabels.cli import terminal
 from fewlabels.cli.arguments import read_class_shares
+from fewlabels.cli.images import read_new_folder, with_located_images
 from fewlabels.cli.outputs import check_outputs, drafts_for
 from fewlabels.errors import InputError
 from fewlabels.estimators.loading import load
-from fewlabels.report.wording import describe_unreadable, percent
+from fewlabels.estimators.unreadable import unpredicted_images
+from fewlabels.report.wording import describe_unpredicted, describe_unreadable, percent
 from fewlabels.tables.columns.words import shown
 from fewlabels.tables.names import listed, match_names, nearest
 from fewlabels.tables.predictions import with_predictions
@@ -35,23 +37,31 @@ def run_predict(model_path: Path, source: Source, out: Path, shares: Sequence[st
         class_shares = read_class_shares(shares, classes)
         schema = model.encoder_.schema
         needed = [column.name for column in schema.used]
-        table = read_table(source, needed)
-        X = table.frame(_find_columns(needed, table.names, source))
+        is_folder = source.path.is_dir()
+        table = read_new_folder(source.path, schema) if is_folder else read_table(source, needed)
+        columns = _find_columns(needed, table.names, source)
+        X = with_located_images(table, columns, schema.image_columns)
         check_writable(table, extension, 1 + 3 * len(classes))
 
         logger.info("Predicting")
         proba, intervals = model.predict_with_interval(X, class_shares)
+        images = unpredicted_images(schema, X, proba)
+        if len(images) == len(X):
+            raise InputError(f"No row of {source} has an image that can be read. Check the paths.")
         table = with_predictions(table, classes, proba, intervals)
         unreadable = schema.unreadable_cells(X)
         with drafts_for([out]) as (draft,):
             write_table(table, draft, extension)
 
     notes = [*table.notes, *([describe_unreadable(unreadable)] if unreadable else [])]
+    if images:
+        notes.append(describe_unpredicted(images))
+        proba = proba[~np.isnan(proba[:, 0])]
     terminal.section("Reading the table", *notes)
     counts = np.bincount(proba.argmax(axis=1), minlength=len(classes))
     commonest = np.argsort(-counts, kind="stable")[:_CLASSES_SHOWN]
-    lines = [f"{classes[k]}: {counts[k]:,} ({percent(counts[k] / len(X))})" for k in commonest]
-    terminal.section(f"Predicted classes of {len(X):,} rows", *lines)
+    lines = [f"{classes[k]}: {counts[k]:,} ({percent(counts[k] / len(proba))})" for k in commonest]
+    terminal.section(f"Predicted classes of {len(proba):,} rows", *lines)
     terminal.section("Written", str(out))
 
 

@@ -21,6 +21,7 @@ from fewlabels.core.known import PerClass, known_mechanism, read_shares
 from fewlabels.core.shift import unlabeled_odds
 from fewlabels.estimators.inputs import fit_encoder
 from fewlabels.estimators.training import Learned, Training
+from fewlabels.estimators.unreadable import decide, fill_gaps, readable_codes
 from fewlabels.evaluation.accuracy import labeled_accuracy
 from fewlabels.evaluation.held_out import evaluate_held_out
 from fewlabels.evaluation.results import Evaluation
@@ -47,6 +48,9 @@ class PartlyLabeledClassifier(ClassifierMixin, BaseEstimator, ABC):
     unlabeled: Any
     ignore: Sequence[str]
     column_kinds: Mapping[str, str] | None
+    image_model: str | None
+    image_size: int | None
+    text_model: str | None
     random_state: int | np.random.RandomState | None
 
     @abstractmethod
@@ -80,15 +84,27 @@ class PartlyLabeledClassifier(ClassifierMixin, BaseEstimator, ABC):
         encoder, features = fit_encoder(
             self, X, labeled, self.ignore, self.column_kinds, untouched, self._needs_features()
         )
+        kept = None
+        if (unreadable := encoder.unreadable(features)) is not None:
+            kept = ~unreadable
+            features, codes = features[kept], readable_codes(labels, kept)
+            counts = class_counts(codes, len(classes))
+            known = known_mechanism(counts, len(codes), self.class_shares, propensity, classes)
         rows = X if untouched else features
         columns = encoder.feature_columns
-        learned = learn(Training(rows, features, columns, codes, len(classes), known, rng))
+        learned = learn(Training(rows, features, columns, codes, len(classes), known, rng, kept))
 
         logger.info("Calibrating")
         self.classes_, self.unlabeled_ = classes, labels.markers
         self.encoder_, self.scorer_, self.mechanism_ = encoder, learned.scorer, learned.mechanism
         self._calibrate(learned, codes, rng)
         self._describe_training_rows(learned.scores, codes)
+        if kept is not None:
+            self.held_out_proba_ = fill_gaps(self.held_out_proba_, kept[labeled])
+            self.held_out_intervals_ = fill_gaps(self.held_out_intervals_, kept[labeled])
+            self.label_distributions_ = fill_gaps(self.label_distributions_, kept)
+            self.label_intervals_ = fill_gaps(self.label_intervals_, kept)
+            self.transduction_ = decide(self.label_distributions_, classes)
         return self
 
     def _calibrate(self, learned: Learned, codes: IntArray, rng: np.random.Generator) -> None:
@@ -103,7 +119,7 @@ class PartlyLabeledClassifier(ClassifierMixin, BaseEstimator, ABC):
         self._evaluate = partial(
             evaluate_held_out, scores, codes, mechanism, rng.spawn(1)[0], learned.baseline
         )
-        vars(self).pop("evaluation_", None)
+        self.__dict__.pop("evaluation_", None)
 
     def _describe_training_rows(self, scores: FloatArray, codes: IntArray) -> None:
         labeled = codes != UNLABELED
@@ -126,8 +142,7 @@ class PartlyLabeledClassifier(ClassifierMixin, BaseEstimator, ABC):
     def predict(self, X: Any, class_shares: PerClass | str | None = None) -> NDArray[Any]:
         """(n,) the likeliest class of each row. See `predict_proba` for `class_shares`."""
         proba = self.predict_proba(X, class_shares)
-        predictions: NDArray[Any] = self.classes_[proba.argmax(axis=1)]
-        return predictions
+        return decide(proba, self.classes_)
 
     def predict_proba(self, X: Any, class_shares: PerClass | str | None = None) -> FloatArray:
         """(n, K) probabilities, for the population that the training rows came from.
@@ -172,7 +187,21 @@ class PartlyLabeledClassifier(ClassifierMixin, BaseEstimator, ABC):
         if class_shares is not None:
             tilt = read_shares(class_shares, self.classes_) / self.mechanism_.class_shares
         batches = self.encoder_.batches(self, X, BATCH_ROWS)
-        return [calibrate(self.scorer_.predict_proba(batch), tilt) for batch in batches]
+
+        def score(batch: Any) -> Result:
+            return calibrate(self.scorer_.predict_proba(batch), tilt)
+
+        return [self._on_readable(score, batch) for batch in batches]
+
+    def _on_readable(self, score: Callable[[Any], Result], batch: Any) -> Result:
+        """`score(batch)`, an array or a tuple of them, with NaN where an image was unreadable."""
+        if (unreadable := self.encoder_.unreadable(batch)) is None:
+            return score(batch)
+        result = score(np.nan_to_num(batch))
+        parts: Any = result if isinstance(result, tuple) else [result]
+        for part in parts:
+            part[unreadable] = np.nan
+        return result
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -57,6 +57,7 @@ class DebiasedClassifier(PartlyLabeledClassifier):
     class_shares, propensity : one of these, if known, replaces the estimate.
     unlabeled, ignore, column_kinds, random_state : as in `FewLabelsClassifier`. `ignore` is for
         the built-in network only.
+    image_model, image_size, text_model : as in `FewLabelsClassifier`.
 
     Attributes
     ----------
@@ -91,6 +92,9 @@ class DebiasedClassifier(PartlyLabeledClassifier):
         unlabeled: Any = None,
         ignore: Sequence[str] = (),
         column_kinds: Mapping[str, str] | None = None,
+        image_model: str | None = None,
+        image_size: int | None = None,
+        text_model: str | None = None,
         random_state: Seed = None,
     ) -> None:
         self.estimator = estimator
@@ -105,6 +109,9 @@ class DebiasedClassifier(PartlyLabeledClassifier):
         self.unlabeled = unlabeled
         self.ignore = ignore
         self.column_kinds = column_kinds
+        self.image_model = image_model
+        self.image_size = image_size
+        self.text_model = text_model
         self.random_state = random_state
 
     def _passes_rows_untouched(self) -> bool:

@@ -35,6 +35,14 @@ class FewLabelsClassifier(PartlyLabeledClassifier):
         Columns to leave out.
     column_kinds : mapping from column name to kind, optional
         Overrides the kind that would be inferred, such as "category" for numeric codes.
+        A column of kind "image" holds paths or images, and needs the `torch` extra. A row whose
+        image cannot be read is not learned from: its probabilities are NaN and its class None.
+    image_model : name on the Hugging Face Hub, or folder, default "facebook/dinov2-small"
+        The pretrained model that embeds images.
+    image_size : int, optional
+        The side in pixels that images are resized to. By default, the model's own.
+    text_model : name on the Hugging Face Hub, or folder, optional
+        A pretrained model to embed the columns of text, in place of counting their words.
     random_state : int, RandomState or None
         Results do not depend on the number of threads.
 
@@ -73,6 +81,9 @@ class FewLabelsClassifier(PartlyLabeledClassifier):
         unlabeled: Any = None,
         ignore: Sequence[str] = (),
         column_kinds: Mapping[str, str] | None = None,
+        image_model: str | None = None,
+        image_size: int | None = None,
+        text_model: str | None = None,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.class_shares = class_shares
@@ -80,6 +91,9 @@ class FewLabelsClassifier(PartlyLabeledClassifier):
         self.unlabeled = unlabeled
         self.ignore = ignore
         self.column_kinds = column_kinds
+        self.image_model = image_model
+        self.image_size = image_size
+        self.text_model = text_model
         self.random_state = random_state
 
     def _learn(self, training: Training) -> Learned:

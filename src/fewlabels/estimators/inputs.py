@@ -10,6 +10,7 @@ from scipy import sparse
 from fewlabels.core.arrays import BoolArray, FloatArray, require
 from fewlabels.core.scaling import Scaling, fit_scaling
 from fewlabels.errors import InputError
+from fewlabels.estimators import embedding
 from fewlabels.tables.columns.projection import sample_rows
 from fewlabels.tables.columns.view import TableView
 from fewlabels.tables.schema import Rows, Schema, learn_and_read, width_error
@@ -58,9 +59,16 @@ class Encoder:
         table = TableView(X)
         if not self.schema.matches_by_name(table):
             _check_width(estimator, table.n_columns)
-        rows = self.schema.read(table)
+        rows = self.schema.read(table, embedding.embed)
         for start in range(0, len(rows), size):
             yield self.features(rows if len(rows) <= size else rows[start : start + size])
+
+    def unreadable(self, features: Any) -> BoolArray | None:
+        """(n,) the rows whose image could not be read, or None if there is no such row."""
+        if not self.schema.image_columns:
+            return None
+        unreadable: BoolArray = np.isnan(features.sum(axis=1))
+        return unreadable if unreadable.any() else None
 
     def features(self, rows: Rows) -> FloatArray:
         """(n, d) float32."""
@@ -96,9 +104,12 @@ def fit_encoder(
         table, schema, rows = _learn_aside(X, labeled, column_kinds, aside)
     else:
         table = TableView(X)
-        schema, rows = learn_and_read(table, labeled, ignore, column_kinds)
+        models = embedding.embedding_for(estimator)
+        schema, rows = learn_and_read(table, labeled, ignore, column_kinds, embedding=models)
     numbers = schema.imputed(Rows(rows.measures[sample_rows(len(rows), _SCALING_ROWS)], ()))
     encoder = Encoder(schema, fit_scaling(numbers), untouched)
+
+    embedding.check_used(estimator, schema)
 
     for attribute in ("n_features_in_", "feature_names_in_"):
         vars(estimator).pop(attribute, None)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from fewlabels.core.arrays import FloatArray, IntArray
 from fewlabels.core.calibration_sets import CalibrationSet
@@ -84,7 +84,8 @@ class SelfLearningClassifier(PartlyLabeledClassifier):
         The share of all rows that gets a hard label at each iteration.
     keep_stages : bool, default=False
         Keep every iteration's models, for `staged_predict_proba`.
-    class_shares, propensity, unlabeled, ignore, column_kinds, random_state
+    class_shares, propensity, unlabeled, ignore, column_kinds, random_state,
+    image_model, image_size, text_model
         As for `FewLabelsClassifier`. `ignore` is refused where the rows go untouched.
 
     Attributes
@@ -126,6 +127,9 @@ class SelfLearningClassifier(PartlyLabeledClassifier):
         unlabeled: Any = None,
         ignore: Sequence[str] = (),
         column_kinds: Mapping[str, str] | None = None,
+        image_model: str | None = None,
+        image_size: int | None = None,
+        text_model: str | None = None,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.estimator = estimator
@@ -145,6 +149,9 @@ class SelfLearningClassifier(PartlyLabeledClassifier):
         self.unlabeled = unlabeled
         self.ignore = ignore
         self.column_kinds = column_kinds
+        self.image_model = image_model
+        self.image_size = image_size
+        self.text_model = text_model
         self.random_state = random_state
 
     def fit(self, X: Any, y: ArrayLike, batches: ArrayLike | None = None) -> Self:
@@ -163,10 +170,14 @@ class SelfLearningClassifier(PartlyLabeledClassifier):
         if not getattr(self, "stages_", ()):
             raise InputError("The iterations' models were not kept: fit with keep_stages=True.")
         batches = list(self.encoder_.batches(self, X, BATCH_ROWS))
-        scores = [np.stack([stage.predict_proba(b) for stage in self.stages_]) for b in batches]
+        scorers = [partial(self._on_readable, stage.predict_proba) for stage in self.stages_]
+        scores = [np.stack([score(batch) for score in scorers]) for batch in batches]
         return iter(shift(np.concatenate(scores, axis=1), self.mechanism_.class_weights))
 
     def _learn(self, training: Training, batches: ArrayLike | None = None) -> Learned:
+        if batches is not None and training.kept is not None:
+            check_consistent_length(batches, training.kept)
+            batches = np.asarray(batches)[training.kept]
         network = self._network()
         if network is not None and not network.encode:
             training = replace(training, rows=as_numbers(training.rows))

@@ -29,6 +29,7 @@ class Training:
     columns : the source column of each feature.
     codes : (n,) class codes, `UNLABELED` where there is no label.
     known : the mechanism, if the user gave class shares or propensities.
+    kept : a mask of the rows of X that are here, if some had an image that could not be read.
     """
 
     rows: Any
@@ -38,6 +39,7 @@ class Training:
     n_classes: int
     known: Mechanism | None
     rng: np.random.Generator
+    kept: BoolArray | None = None
 
     @property
     def labeled(self) -> BoolArray:

@@ -9,9 +9,9 @@ from fewlabels.errors import InputError
 
 
 def labeled_accuracy(proba: FloatArray, codes: IntArray, sample_weight: ArrayLike | None) -> float:
-    """Plain accuracy of (n, K) probabilities, over the rows that have a label."""
+    """Plain accuracy of (n, K) probabilities, over the rows with a label and a prediction."""
     check_consistent_length(proba, codes, sample_weight)
-    labeled = codes != UNLABELED
+    labeled = (codes != UNLABELED) & ~np.isnan(proba[:, 0])
     if not labeled.any():
         raise InputError("y holds no labels to score against. Give some labelled rows.")
     weights = None if sample_weight is None else np.asarray(sample_weight)[labeled]

@@ -39,6 +39,7 @@ def render_report(summary: Summary, model: PartlyLabeledClassifier) -> str:
     intervals = model.held_out_intervals_
     if summary.n_unlabeled:
         intervals = np.delete(model.label_intervals_, summary.labeled_rows, axis=0)
+    intervals = intervals[~np.isnan(intervals[:, 0, 0])]
     tall = plots.class_plot_height(len(classes))
     drawings = {
         "shares": (partial(plots.plot_class_shares, mechanism, classes), tall),

@@ -13,9 +13,10 @@ from fewlabels.core.arrays import UNLABELED, IntArray
 from fewlabels.core.mechanism import Mechanism
 from fewlabels.core.shift import shift
 from fewlabels.estimators.base import PartlyLabeledClassifier
+from fewlabels.estimators.unreadable import unpredicted_images
 from fewlabels.evaluation.results import Evaluation
 from fewlabels.report.findings import Finding, find
-from fewlabels.report.wording import FIRST_ROW, describe_unreadable, shorten
+from fewlabels.report.wording import FIRST_ROW, describe_unpredicted, describe_unreadable, shorten
 from fewlabels.tables.labels import code_labels
 
 MOST_DISAGREEMENTS = 10
@@ -147,10 +148,12 @@ def summarize(
     codes = code_labels(y, model.classes_, model.unlabeled_)
     labeled_rows = np.flatnonzero(codes != UNLABELED)
     cells = schema.unreadable_cells(X)
+    if images := unpredicted_images(schema, X, model.label_distributions_):
+        notes = [*notes, describe_unpredicted(images)]
     return Summary(
         target=target,
         classes=classes,
-        labeled_rows=labeled_rows,
+        labeled_rows=np.setdiff1d(labeled_rows, [row for row, _ in images]),
         mechanism=model.mechanism_,
         given=_given(model),
         evaluation=model.evaluation_,
@@ -183,6 +186,7 @@ def _disagreements(
     as_labeled = shift(proba, 1 / model.mechanism_.class_weights)
     predicted = proba.argmax(axis=1)
     wrong = np.flatnonzero((predicted != labels) & (as_labeled.argmax(axis=1) != labels))
+    wrong = wrong[~np.isnan(proba[wrong, 0])]
     worst = wrong[np.argsort(as_labeled[wrong, labels[wrong]], kind="stable")]
     return tuple(
         Disagreement(

@@ -61,6 +61,14 @@ def joined(items: Sequence[str], limit: int = 4) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
+def describe_unpredicted(images: Sequence[tuple[int, str]]) -> str:
+    """A sentence on rows without a prediction, from the position and image of at least one."""
+    items = [f"{name} on row {row + FIRST_ROW}" for row, name in images]
+    verb = "has" if len(images) == 1 else "have"
+    rows = counted(len(images), "row")
+    return f"{rows} {verb} no prediction, for want of a readable image: {joined(items, 10)}."
+
+
 def describe_unreadable(cells: Sequence[tuple[str, int, str]]) -> str:
     """A sentence on (column, row position, text) cells, of which there is at least one."""
     column, row, text = cells[0]

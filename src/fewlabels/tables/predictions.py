@@ -28,11 +28,13 @@ def with_predictions(
 
     Parameters
     ----------
-    proba : (n, K).
+    proba : (n, K). A row of NaN gets blank cells.
     intervals : (n, K, 2).
     """
     values = np.dstack([proba, intervals]).reshape(len(proba), -1).T.round(DECIMALS) + 0.0
-    added = [pa.array(classes, TEXT).take(proba.argmax(axis=1)), *map(pa.array, values)]
+    blank = np.isnan(proba[:, 0])
+    likeliest = pa.array(classes, TEXT).take(pa.array(proba.argmax(axis=1), mask=blank))
+    added = [likeliest, *(pa.array(column, mask=blank) for column in values)]
     plain = ["prediction", *(f"{part}_{name}" for name in classes for part in _PARTS)]
     taken = set(map(fold, table.names))
     attempts = ([name + f"_{run}" * (run > 1) for name in plain] for run in count(1))

@@ -58,7 +58,7 @@ def read_table(source: Source, wanted: Sequence[str]) -> Table:
         raise InputError(f"{source} has column names but no rows. Export the table again.")
     if not match_names(wanted, table.names):
         raise not_found(wanted[0], table.names, f"{source} has no column")
-    return table
+    return replace(table, origins=((path.parent, len(table.cells)),))
 
 
 def check_exists(path: Path) -> None:
@@ -131,7 +131,8 @@ def _stack(tables: Sequence[Table]) -> Table:
             parts = [column_text(part) for part in parts]
         columns[name] = pa.chunked_array([chunk for part in parts for chunk in part.chunks])
     notes = tuple(note for table in tables for note in table.notes)
-    return Table(pa.table(columns), tuple(header.values()), notes)
+    origins = tuple(origin for table in tables for origin in table.origins)
+    return Table(pa.table(columns), tuple(header.values()), notes, origins)
 
 
 def _column(table: Table, name: str, kind: pa.DataType) -> pa.ChunkedArray:

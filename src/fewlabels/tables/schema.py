@@ -11,8 +11,9 @@ from fewlabels.core.arrays import BoolArray, FloatArray, IntArray, require
 from fewlabels.errors import InputError
 from fewlabels.tables.columns.categories import CategoryColumn
 from fewlabels.tables.columns.dates import DateColumn
+from fewlabels.tables.columns.embedded import Embed, EmbeddedColumn, Embedding
 from fewlabels.tables.columns.habits import Habits
-from fewlabels.tables.columns.kinds import read_override
+from fewlabels.tables.columns.kinds import ColumnKind, read_override
 from fewlabels.tables.columns.learning import LARGEST, ColumnLearner, check_finite
 from fewlabels.tables.columns.left_out import IGNORED, NOT_READ, LeftOut
 from fewlabels.tables.columns.numbers import NumberColumn
@@ -26,7 +27,7 @@ MAX_COLUMNS = 10_000
 
 _MANY_STRAYS = 5
 
-Column = NumberColumn | DateColumn | CategoryColumn | TextColumn | SparseColumns
+Column = NumberColumn | DateColumn | CategoryColumn | TextColumn | EmbeddedColumn | SparseColumns
 
 
 class UnreadableCell(NamedTuple):
@@ -96,6 +97,10 @@ class Schema:
         """The features that are still to be put on one scale. They come first."""
         return np.arange(len(self.feature_columns)) < len(self._measured)
 
+    @cached_property
+    def image_columns(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.used if column.kind == ColumnKind.IMAGE)
+
     def encode(self, X: Any) -> FloatArray:
         """(n, features), all finite."""
         rows = self.read(TableView(X))
@@ -120,7 +125,7 @@ class Schema:
                     found.append(UnreadableCell(column.name, row, cells.texts[cells.rows[row]]))
         return found
 
-    def read(self, table: TableView) -> Rows:
+    def read(self, table: TableView, embed: Embed | None = None) -> Rows:
         """Parse the whole table at once, since one cell can show how the others are meant."""
         positions = self._locate(table)
         block = None if self._expanded else table.number_block(positions)
@@ -129,7 +134,9 @@ class Schema:
         else:
             habits = Habits(table)
             columns = zip(self.used, positions, strict=True)
-            rows = self.gather([_read(*pair, table, habits) for pair in columns], table.n_rows)
+            rows = self.gather(
+                [_read(*pair, table, habits, embed) for pair in columns], table.n_rows
+            )
         # Neither reduction makes a copy, and both pass over missing cells.
         extremes = [f.reduce(rows.measures, axis=None, initial=0) for f in (np.fmin, np.fmax)]
         if max(-float(extremes[0]), float(extremes[1])) > LARGEST:
@@ -155,6 +162,8 @@ class Schema:
         for column, parsed in zip(self._expanded, rows.others, strict=True):
             column.expand(parsed, out[:, start : start + column.width])
             start += column.width
+        if self.image_columns and len(self.used) == 1:
+            out[~out.any(axis=1)] = np.nan  # Without its image, nothing is known of the row.
 
     def matches_by_name(self, table: TableView) -> bool:
         return self.named and table.named
@@ -171,7 +180,9 @@ class Schema:
         return [column for column in self.used if isinstance(column, NumberColumn | DateColumn)]
 
     @cached_property
-    def _expanded(self) -> list[DateColumn | CategoryColumn | TextColumn | SparseColumns]:
+    def _expanded(
+        self,
+    ) -> list[DateColumn | CategoryColumn | TextColumn | EmbeddedColumn | SparseColumns]:
         return [column for column in self.used if not isinstance(column, NumberColumn)]
 
     @cached_property
@@ -191,7 +202,11 @@ def width_error(found: int, model: str, expected: int) -> InputError:
     )
 
 
-def _read(column: Column, position: int, table: TableView, habits: Habits) -> Any:
+def _read(
+    column: Column, position: int, table: TableView, habits: Habits, embed: Embed | None
+) -> Any:
+    if isinstance(column, EmbeddedColumn):
+        return column.read(table, position, embed)
     if isinstance(column, SparseColumns):
         return column.read(table.as_sparse())
     if isinstance(column, NumberColumn) and (numbers := table.numbers(position)) is not None:
@@ -240,6 +255,7 @@ def learn_and_read(
     kinds: Mapping[Any, str] | None,
     *,
     lenient: bool = False,
+    embedding: Embedding | None = None,
 ) -> tuple[Schema, Rows]:
     """`learn_schema` and `Schema.read` in one pass.
 
@@ -270,7 +286,9 @@ def learn_and_read(
             left_out.append(LeftOut(name, IGNORED))
             continue
         kind, spelling = stated.get(position, (None, ""))
-        learner = ColumnLearner(table, position, labeled, habits, kind, spelling, not lenient)
+        learner = ColumnLearner(
+            table, position, labeled, habits, kind, spelling, not lenient, embedding
+        )
         try:
             column, rows = learner.learn()
         except InputError:

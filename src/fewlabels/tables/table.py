@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -23,11 +24,13 @@ class Table:
     cells : text as typed, "" where blank; Parquet keeps its types. Column names are unique.
     header : the column names as typed, for writing them back.
     notes : what reading skipped or assumed, in sentences for the user.
+    origins : for each file, the folder that its relative paths start at, and its number of rows.
     """
 
     cells: pa.Table
     header: tuple[str, ...]
     notes: tuple[str, ...] = ()
+    origins: tuple[tuple[Path, int], ...] = ()
 
     @property
     def names(self) -> list[str]:

@@ -72,7 +72,7 @@ class MissingExtraError(InputError, ImportError):
     """The `torch` extra is not installed. The command shows it as one line."""
 
 
-for _package in ("torch", "accelerate", "PIL"):
+for _package in ("torch", "accelerate", "PIL", "transformers"):
     if find_spec(_package) is None:
         raise MissingExtraError(
             f"This needs the torch extra, and {_package} is not installed. "

@@ -15,6 +15,7 @@ class ColumnKind(StrEnum):
     CATEGORY = "category"
     DATE = "date"
     TEXT = "text"
+    IMAGE = "image"
     SPARSE = "sparse"
 
 

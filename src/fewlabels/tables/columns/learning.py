@@ -17,6 +17,7 @@ from fewlabels.tables.columns.categories import (
 )
 from fewlabels.tables.columns.date_cells import parse_dates, with_serials
 from fewlabels.tables.columns.dates import DateColumn, learn_days, varying_periods
+from fewlabels.tables.columns.embedded import EmbeddedColumn, Embedding, learn_embedded
 from fewlabels.tables.columns.habits import Habits
 from fewlabels.tables.columns.kinds import ColumnKind
 from fewlabels.tables.columns.left_out import LeftOut
@@ -29,11 +30,14 @@ from fewlabels.tables.columns.numbers import (
     learn_numbers,
     magnitude_of,
 )
+from fewlabels.tables.columns.pretrained import IMAGE_EXTENSIONS
 from fewlabels.tables.columns.text import TextColumn, learn_text, mean_words
 from fewlabels.tables.columns.view import Cells, TableView
 from fewlabels.tables.columns.words import as_text, fold, shown
 
-Outcome = tuple[NumberColumn | DateColumn | CategoryColumn | TextColumn | LeftOut, Any]
+Outcome = tuple[
+    NumberColumn | DateColumn | CategoryColumn | TextColumn | EmbeddedColumn | LeftOut, Any
+]
 """A column, and its rows as `read` would give them, so that a fit parses each cell once."""
 
 LARGEST = 1e150
@@ -64,12 +68,15 @@ class ColumnLearner:
     kind: ColumnKind | None = None
     spelling: str = ""
     reads_text: bool = True
+    embedding: Embedding | None = None
 
     @property
     def name(self) -> str:
         return self.table.names[self.position]
 
     def learn(self) -> Outcome:
+        if self.kind == ColumnKind.IMAGE:
+            return self._embedded(ColumnKind.IMAGE) or self._leave_out(left_out.NOT_READ)
         if self.kind in (None, ColumnKind.NUMBER, ColumnKind.BOOLEAN):
             numbers = self.table.numbers(self.position)
             if numbers is not None:
@@ -146,12 +153,17 @@ class ColumnLearner:
         counts = np.bincount(codes, minlength=len(levels))
         n_levels, n_filled = len(levels) - 1, len(codes) - counts[0]
         mostly_different = n_levels >= 8 and n_levels > n_filled / 2
+        if self.kind is None and mostly_different and _name_images(levels[1:]):
+            # Their folders may be named after the classes.
+            return self._leave_out(left_out.IMAGE_FILES)
         wordy = (mostly_different or n_levels > MAX_LEVELS) and mean_words(
             levels[1 :: max(1, n_levels // _SAMPLE)]
         ) >= 2.5
         if self.kind == ColumnKind.TEXT or (self.kind is None and wordy):
             if not self.reads_text:
                 return self._leave_out(left_out.NOT_READ)
+            if embedded := self._embedded(ColumnKind.TEXT):
+                return embedded
             if text := learn_text(self.name, levels[1:]):
                 return text, text.read(cells)
             return self._leave_out("no two of its texts share a word")
@@ -164,6 +176,11 @@ class ColumnLearner:
             return self._leave_out(left_out.IDENTIFIER)
         category = learn_category(self.name, levels, counts)
         return category, category.codes(levels)[codes]
+
+    def _embedded(self, kind: ColumnKind) -> Outcome | None:
+        if self.embedding is None or (model := self.embedding.choose(kind)) is None:
+            return None
+        return learn_embedded(self.table, self.position, kind, model, self.embedding.embed)
 
     def _leak_before_settling(self, cells: Cells, distinct: FloatArray) -> str:
         """Nobody should be asked how to read a column that will be left out anyway."""
@@ -184,6 +201,11 @@ class ColumnLearner:
 
     def _leave_out(self, reason: str) -> Outcome:
         return LeftOut(self.name, reason), None
+
+
+def _name_images(levels: list[str]) -> bool:
+    sample = levels[:: len(levels) // _SAMPLE + 1]
+    return sum(level.endswith(IMAGE_EXTENSIONS) for level in sample) > 0.9 * len(sample)
 
 
 def _are_compact_dates(values: FloatArray) -> bool:

@@ -10,6 +10,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy import sparse
 
 from fewlabels.core.arrays import FloatArray, IntArray
@@ -148,6 +149,10 @@ class TableView:
             return np.ascontiguousarray(column, dtype=np.float64)
         numbers: FloatArray = column.to_numpy(np.float64, na_value=np.nan)
         return numbers
+
+    def objects(self, position: int) -> NDArray[np.object_]:
+        """(n,) the cells as they are held."""
+        return np.fromiter(self._column(position), object, self.n_rows)
 
     def is_categorical(self, position: int) -> bool:
         return isinstance(self._column(position).dtype, pd.CategoricalDtype)

@@ -1,0 +1,1 @@
+"""Embeddings of images and texts by pretrained models, cached on disk by content."""

@@ -69,5 +69,10 @@ if __name__ == "__main__":
     store = torch.distributed.TCPStore("127.0.0.1", int(os.environ["MASTER_PORT"]))
     torch.distributed.init_process_group("gloo", store=store, rank=rank, world_size=2)
     result = {"estimates": estimates(folder), "processes": torch.distributed.get_world_size()}
+    # With noise and batch normalisation, the processes must still end with one network.
+    torch.manual_seed(rank)
+    network = torch.nn.Sequential(torch.nn.BatchNorm1d(3), torch.nn.Linear(3, 3))
+    trained = fit(FixMatch("moments"), Schedule(steps=6, check_every=3), network)
+    result["normalized"] = trained.predict_proba(torch.eye(3)).tolist()
     (folder / f"{rank}.json").write_text(json.dumps(result))
     torch.distributed.destroy_process_group()

@@ -146,4 +146,6 @@ def test_no_check_of_the_warm_up_is_chosen():
     worsening = lambda parameters: torch.optim.SGD(parameters, lr=0.1, maximize=True)  # noqa: E731
     schedule = Schedule(steps=8, check_every=2)
     assert fit(PseudoLabels("moments"), schedule, optimizer=worsening).step == 2
-    assert fit(PseudoLabels("moments_gradient"), schedule, optimizer=worsening).step == 6
+    assert (
+        fit(PseudoLabels("moments_gradient", warm_up=0.5), schedule, optimizer=worsening).step == 6
+    )

@@ -11,6 +11,28 @@ app = typer.Typer(help="Rerun a published experiment.", no_args_is_help=True, ri
 Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for tables and figures.")]
 DEFAULT_OUT = Path("fewlabels-reproduce")
 
+ImageFolder = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Holds the images. Default: download them.")
+]
+Seeds = Annotated[int, typer.Option(min=1, metavar="N", help="Draws of the labels to average.")]
+Full = Annotated[
+    bool | None,
+    typer.Option(
+        "--full/--short",
+        help="The full network and schedule, or small ones. Default: full on a GPU.",
+        show_default=False,
+    ),
+]
+Steps = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="For every method. Default: the schedule's.")
+]
+Methods = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="Train only this method. Repeat it for several."),
+]
+Scratch = Annotated[bool, typer.Option(help="The rows trained from scratch.")]
+Embeddings = Annotated[bool, typer.Option(help="The rows from pretrained embeddings.")]
+
 
 @app.command("venn-abers")
 def venn_abers(
@@ -75,6 +97,54 @@ def synthetic(
     rows = [[str(s.iteration), f"{s.accuracy:.3f}", f"{s.width.mean():.3f}"] for s in snapshots]
     columns([["Iteration", "Test accuracy", "Mean interval width"], *rows])
     say(f"Wrote {outputs[0]} and {outputs[1]}.")
+
+
+@app.command()
+def derma(
+    data: ImageFolder = None,
+    out: Out = DEFAULT_OUT,
+    seeds: Seeds = 3,
+    full: Full = None,
+    steps: Steps = None,
+    method: Methods = None,
+    scratch: Scratch = True,
+    embeddings: Embeddings = True,
+) -> None:
+    """The skin-lesion table of Sportisse et al. (2023).
+
+    Seventy labels for each of seven classes, where two images in three are nevi. Needs the torch
+    extra. An interrupted run goes on from its checkpoints.
+    """
+    from fewlabels.cli.poster import reproduce_poster
+
+    reproduce_poster("derma", data, out, seeds, full, steps, method or [], scratch, embeddings)
+
+
+@app.command()
+def cifar10(
+    data: ImageFolder = None,
+    out: Out = DEFAULT_OUT,
+    seeds: Seeds = 1,
+    full: Full = None,
+    steps: Steps = None,
+    method: Methods = None,
+    scratch: Scratch = True,
+    embeddings: Embeddings = True,
+    embed_unlabeled: Annotated[
+        int | None,
+        typer.Option(min=0, metavar="N", help="Embed only this many of the unlabelled images."),
+    ] = None,
+) -> None:
+    """The CIFAR-10 table of Sportisse et al. (2023).
+
+    The commonest classes have the fewest labels. Needs the torch extra. An interrupted run goes
+    on from its checkpoints.
+    """
+    from fewlabels.cli.poster import reproduce_poster
+
+    reproduce_poster(
+        "cifar10", data, out, seeds, full, steps, method or [], scratch, embeddings, embed_unlabeled
+    )
 
 
 def _beside(ours: float, published: float) -> str:

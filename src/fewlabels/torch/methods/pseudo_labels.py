@@ -21,6 +21,9 @@ from fewlabels.torch.trackers import LikelihoodTracker, MomentTracker
 
 Estimate = Literal["random", "moments", "moments_gradient", "likelihood"]
 
+WARM_UPS = {"likelihood": 0.5, "moments_gradient": 0.8}
+"""MEg's is long because its gradient pays the network for predicting the easiest class."""
+
 BLOCK = 8
 """Strong views come in multiples of this: each new batch size costs the back end a new plan."""
 
@@ -47,8 +50,8 @@ class PseudoLabels(Thresholded):
         The others get `class_thresholds`.
     unlabeled_weight : the poster's lambda.
     momentum : of the moving average of the class shares.
-    warm_up : a share of the steps. During it MEg is ME, and MLE maximises the likelihood to find
-        the propensities, which then stay fixed.
+    warm_up : a share of the steps. During it MEg is ME (0.8 by default), and MLE maximises the
+        likelihood to find the propensities, which then stay fixed (0.5).
 
     Examples
     --------
@@ -62,7 +65,7 @@ class PseudoLabels(Thresholded):
         threshold: float = 0.95,
         unlabeled_weight: float = 1.0,
         momentum: float = 0.99,
-        warm_up: float = 0.5,
+        warm_up: float | None = None,
     ) -> None:
         super().__init__(threshold, unlabeled_weight, momentum)
         if mechanism is not None and mechanism not in get_args(Estimate):
@@ -70,8 +73,10 @@ class PseudoLabels(Thresholded):
                 f"mechanism must be None or one of {get_args(Estimate)}, not {mechanism!r}."
             )
         self.mechanism = mechanism
-        if mechanism in ("moments_gradient", "likelihood"):
-            self.warm_up = check_range("warm_up", warm_up)
+        if mechanism in WARM_UPS:
+            self.warm_up = check_range(
+                "warm_up", WARM_UPS[mechanism] if warm_up is None else warm_up
+            )
 
     def start(self, counts: IntArray, n_rows: int) -> None:
         super().start(counts, n_rows)

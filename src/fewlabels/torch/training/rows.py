@@ -33,6 +33,7 @@ class Rows:
                 CalibrationSet.FIXED, codes[labeled], schedule.held_out, 1, rng
             )
             self.training, self.held_out = (labeled[part] for part in next(splits))
+        self.training = self.training[np.argsort(codes[self.training], kind="stable")]
         # Batches keep the class mix of all the labels, which rounding the held-out rows changes.
         kept = class_counts(codes[self.training], len(classes))
         self._cumulative = (self.counts / kept)[codes[self.training]].cumsum()
@@ -41,6 +42,9 @@ class Rows:
         """A step's labelled rows, and its positions in `unlabeled`."""
         schedule, n_unlabeled = self._schedule, len(self.unlabeled)
         rng = np.random.default_rng([schedule.seed, step + 1])
-        points = rng.random(schedule.labeled_batch) * self._cumulative[-1]
+        # One row from each of equal slices of the rows, sorted by class: a class that weighs much
+        # in the risk would shake it if its count varied from batch to batch.
+        size = schedule.labeled_batch
+        points = (rng.permutation(size) + rng.random(size)) / size * self._cumulative[-1]
         positions = rng.integers(n_unlabeled, size=schedule.unlabeled_batch if n_unlabeled else 0)
         return self.training[np.searchsorted(self._cumulative, points)], positions

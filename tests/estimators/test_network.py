@@ -107,3 +107,11 @@ def test_other_bad_labels_are_named(y, message):
 def test_bad_parameters_are_named(parameters):
     with pytest.raises(InputError, match=next(iter(parameters))):
         network(**parameters).fit(X, NAMES)
+
+
+@pytest.mark.parametrize("mark", [-1, np.nan])
+def test_unlabeled_rows_are_not_scored(mark):
+    labeled = np.arange(len(X)) % 5 == 0
+    y = np.where(labeled, CODES, mark)
+    model = network().fit(X, y)
+    assert model.score(X, y) == np.mean(model.predict(X[labeled]) == CODES[labeled]) > 0.9

@@ -121,3 +121,25 @@ def test_a_class_with_few_labels_gets_wide_intervals(n_labels):
     y[:n_labels] = 2
     intervals = VennAbersClassifier(random_state=0).fit(X, y).predict_interval(X[:1])
     assert np.ptp(intervals[0, 2]) > 0.3
+
+
+@pytest.mark.parametrize("names", [(1, 2), ("no", "yes")])
+def test_class_weights_reach_the_class_that_they_name(names):
+    X, y = table()
+
+    def intervals(labels, favored):
+        estimator = LogisticRegression(class_weight={favored: 50})
+        return VennAbersClassifier(estimator, random_state=0).fit(X, labels).predict_interval(X)
+
+    np.testing.assert_array_equal(intervals(np.array(names)[y], names[0]), intervals(y, 0))
+
+
+def test_grades_are_classes():
+    X, y = table(3)
+    assert set(VennAbersClassifier().fit(X, y / 2).predict(X)) == {0, 0.5, 1}
+
+
+def test_a_split_without_labels_is_named():
+    X, y = table()
+    with pytest.raises(InputError, match="no labelled row on one side"):
+        VennAbersClassifier(cv=KFold(3)).fit(X, np.where(np.arange(len(y)) < 50, y, np.nan))

@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
@@ -20,14 +20,14 @@ from fewlabels.core.credal import precise
 from fewlabels.core.known import PerClass, known_mechanism, read_shares
 from fewlabels.core.shift import unlabeled_odds
 from fewlabels.estimators.inputs import fit_encoder
+from fewlabels.estimators.scoring import LabeledScoreMixin
 from fewlabels.estimators.training import Learned, Training
 from fewlabels.estimators.unreadable import decide, fill_gaps, readable_codes
-from fewlabels.evaluation.accuracy import labeled_accuracy
 from fewlabels.evaluation.held_out import evaluate_held_out
 from fewlabels.evaluation.results import Evaluation
 from fewlabels.evaluation.seeding import make_rng
 from fewlabels.storage.saving import save_model
-from fewlabels.tables.labels import code_labels, read_labels
+from fewlabels.tables.labels import read_labels
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ BATCH_ROWS = 4096
 """Rows scored at a time, so that memory does not grow with the members of a model."""
 
 
-class PartlyLabeledClassifier(ClassifierMixin, BaseEstimator, ABC):
+class PartlyLabeledClassifier(LabeledScoreMixin, BaseEstimator, ABC):
     """Reads labels, encodes rows, calibrates and evaluates. A subclass supplies `_learn`.
 
     Its `__init__` must set the parameters annotated here.
@@ -165,13 +165,6 @@ class PartlyLabeledClassifier(ClassifierMixin, BaseEstimator, ABC):
         proba, intervals = zip(*batches, strict=True)
         return np.concatenate(proba), np.concatenate(intervals)
 
-    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Accuracy on the labelled rows of X. Unlabelled rows are not scored."""
-        proba = self.predict_proba(X)
-        return labeled_accuracy(
-            proba, code_labels(y, self.classes_, self.unlabeled_), sample_weight
-        )
-
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model as data. `fewlabels.load` reads it."""
         check_is_fitted(self)
@@ -202,6 +195,9 @@ class PartlyLabeledClassifier(ClassifierMixin, BaseEstimator, ABC):
         for part in parts:
             part[unreadable] = np.nan
         return result
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "calibration_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

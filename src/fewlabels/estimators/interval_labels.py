@@ -9,15 +9,16 @@ from numpy.typing import ArrayLike, NDArray
 from fewlabels.core.arrays import UNLABELED, FloatArray, IntArray
 from fewlabels.core.credal import make_reachable
 from fewlabels.errors import InputError
-from fewlabels.tables.labels import read_labels
+from fewlabels.tables.labels import Label, read_labels
 
 ROUNDING = 1e-6
 
 
 def read_interval_labels(
     y: Any, classes: ArrayLike | None, unlabeled: Any
-) -> tuple[NDArray[Any], FloatArray]:
-    """The sorted classes, and (n, K, 2) intervals whose bounds can all be reached.
+) -> tuple[NDArray[Any], FloatArray, tuple[Label, ...]]:
+    """The sorted classes, (n, K, 2) intervals whose bounds can all be reached, and the values
+    that were read as "unlabelled".
 
     `classes` names the classes of intervals, in their order. For other labels it may add some.
     """
@@ -37,7 +38,7 @@ def read_interval_labels(
             raise InputError(
                 f"classes has {len(named)} names, but y has intervals for {intervals.shape[1]}."
             )
-        return np.sort(named), make_reachable(intervals[:, np.argsort(named)])
+        return np.sort(named), make_reachable(intervals[:, np.argsort(named)]), ()
 
     rows, members = _set_members(cells)
     labels = read_labels(y if rows is None else members, unlabeled)
@@ -52,7 +53,7 @@ def read_interval_labels(
     intervals = np.zeros((len(cells), len(named), 2))
     intervals[rows[known], columns[labels.codes[known]], 1] = 1
     intervals[rows[~known], :, 1] = 1
-    return named, make_reachable(intervals)
+    return named, make_reachable(intervals), labels.markers
 
 
 def _set_members(cells: NDArray[Any]) -> tuple[IntArray | None, list[Any]]:

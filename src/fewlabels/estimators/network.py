@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -18,10 +18,11 @@ from fewlabels.estimators.base import BATCH_ROWS
 from fewlabels.estimators.inputs import Encoder, fit_encoder
 from fewlabels.estimators.interval_labels import ROUNDING, read_interval_labels
 from fewlabels.estimators.parameters import check_choice, check_count, check_number
+from fewlabels.estimators.scoring import LabeledScoreMixin
 from fewlabels.evaluation.seeding import make_rng
 
 
-class CredalNetworkClassifier(ClassifierMixin, BaseEstimator):
+class CredalNetworkClassifier(LabeledScoreMixin, BaseEstimator):
     """A network with one hidden layer that learns from imprecise labels.
 
     At each mini-batch it minimises the least KL divergence from a row's label to its
@@ -110,7 +111,7 @@ class CredalNetworkClassifier(ClassifierMixin, BaseEstimator):
             Names for the classes of intervals, in their order. The default is 0 to K - 1.
         """
         resuming = self.warm_start and hasattr(self, "network_")
-        names, intervals = read_interval_labels(
+        names, intervals, markers = read_interval_labels(
             y, self.classes_ if resuming and classes is None else classes, self.unlabeled
         )
         if resuming and not np.array_equal(names, self.classes_):
@@ -134,6 +135,7 @@ class CredalNetworkClassifier(ClassifierMixin, BaseEstimator):
                 features[informative], intervals[informative], None, settings, rng, start
             )
         self.classes_: NDArray[Any] = names
+        self.unlabeled_ = markers
         return self
 
     def predict_proba(self, X: Any) -> FloatArray:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import check_cv
@@ -28,7 +28,7 @@ from fewlabels.core.venn_abers import (
 from fewlabels.errors import InputError
 from fewlabels.estimators.learners import seeded_copy, take_rows
 from fewlabels.estimators.parameters import check_count
-from fewlabels.evaluation.accuracy import labeled_accuracy
+from fewlabels.estimators.scoring import LabeledScoreMixin
 from fewlabels.evaluation.seeding import make_rng
 from fewlabels.tables.labels import code_labels, read_labels
 
@@ -144,7 +144,11 @@ def _class_scores(estimator: Any, X: Any, seen: IntArray, n_classes: int) -> Flo
     return scores
 
 
-class VennAbersClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+def _has_fractions(classes: NDArray[Any]) -> bool:
+    return classes.dtype.kind == "f" and bool((classes % 1).any())
+
+
+class VennAbersClassifier(LabeledScoreMixin, MetaEstimatorMixin, BaseEstimator):
     """Venn-Abers probability intervals around any classifier, for any number of classes.
 
     It calibrates to the labelled rows and skips the others. If those were not picked at random,
@@ -203,7 +207,9 @@ class VennAbersClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             rng = make_rng(self.random_state)
             for train, held_out in self._splits(X, codes, rng):
                 seen, dense = np.unique(codes[train], return_inverse=True)
-                estimator = seeded_copy(self._base(), rng).fit(take_rows(X, train), dense)
+                # By name, which `class_weight` refers to. scikit-learn refuses fractions as names.
+                names = dense if _has_fractions(classes) else classes[codes[train]]
+                estimator = seeded_copy(self._base(), rng).fit(take_rows(X, train), names)
                 fitted.append((estimator, seen, held_out))
 
         self.calibrated_ = []
@@ -236,13 +242,6 @@ class VennAbersClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """(n, K, 2) lower and upper probabilities. They contain `predict_proba`."""
         return self._average(X)[1]
 
-    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Accuracy on the labelled rows of X. Unlabelled rows are not scored."""
-        proba = self.predict_proba(X)
-        return labeled_accuracy(
-            proba, code_labels(y, self.classes_, self.unlabeled_), sample_weight
-        )
-
     def _average(self, X: Any) -> tuple[FloatArray, FloatArray]:
         check_is_fitted(self)
         scores, intervals = self.calibrated_[0].predict(X)
@@ -260,6 +259,10 @@ class VennAbersClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         if not isinstance(self.cv, int | np.integer | float | str):
             for train, held_out in check_cv(self.cv, codes, classifier=True).split(X, codes):
                 train, held_out = np.asarray(train), np.asarray(held_out)
+                if not (labeled[train].any() and labeled[held_out].any()):
+                    raise InputError(
+                        "A split of cv has no labelled row on one side. Give cv a number of folds."
+                    )
                 yield train[labeled[train]], held_out[labeled[held_out]]
             return
         # A class's only label always trains.

@@ -131,3 +131,8 @@ def test_scoring_in_batches_changes_nothing(monkeypatch):
     monkeypatch.setattr(learners, "SCORED_AT_A_TIME", 7)
     fitted = fit(LogisticRegression())
     np.testing.assert_allclose(score_all(fitted, X), fitted.predict_proba(X))
+
+
+def test_weights_for_named_classes_are_refused():
+    with pytest.raises(InputError, match="logisticregression__class_weight"):
+        check_learner(make_pipeline(StandardScaler(), LogisticRegression(class_weight={1: 5})))

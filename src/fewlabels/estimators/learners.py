@@ -1,6 +1,6 @@
 """Fitting the built-in network, or any scikit-learn classifier, on weighted interval labels."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from inspect import signature
 from typing import Any
@@ -147,8 +147,16 @@ def as_numbers(rows: Any) -> FloatArray:
 
 def check_learner(learner: Any) -> None:
     """Refuse, before any work is done, a learner that `fit_learner` could not fit."""
-    if not isinstance(learner, NetworkSettings):
-        _weight_parameter(learner)
+    if isinstance(learner, NetworkSettings):
+        return
+    _weight_parameter(learner)
+    # The learner sees class codes, so the weights would land on the wrong classes.
+    for name, value in learner.get_params().items():
+        if name.rpartition("__")[2] == "class_weight" and isinstance(value, Mapping):
+            raise InputError(
+                f"The estimator's {name} would bias the probabilities. Leave it out; to favour "
+                "a class, give class_shares to predict."
+            )
 
 
 def take_rows(rows: Any, positions: IntArray) -> Any:

@@ -39,6 +39,12 @@ def test_known_propensities_fix_the_weights_but_not_the_shares():
     assert 0.23 < upper < 0.29
 
 
+def test_propensities_are_scaled_down_only_if_plainly_too_high():
+    assert known(propensity=[1, 0.25]).propensity == pytest.approx([0.25, 0.0625])
+    for plausible in ([0.28, 0.07], [0.04, 0.01], [1, 0.05]):
+        assert known(propensity=plausible).propensity.tolist() == plausible
+
+
 @pytest.mark.parametrize(
     ("given", "message"),
     [

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import bdtrc
+from scipy.special import bdtrc, ndtri
 
 from fewlabels.core.arrays import FloatArray, IntArray, normalize
 from fewlabels.core.mechanism import N_DRAWS, Mechanism, MechanismKind, mechanism_from_shares
@@ -63,7 +63,7 @@ def known_mechanism(
         _check_room(shares, counts, n_rows, classes)
         return mechanism_from_shares(counts, n_rows, shares)
     if propensity is not None:
-        given = read_propensity(propensity, classes)
+        given = _fit_level(read_propensity(propensity, classes), counts, n_rows)
         return replace(_from_propensity(given, counts, n_rows), given_propensity=given)
     return None
 
@@ -72,6 +72,18 @@ def random_mechanism(counts: IntArray, n_rows: int) -> Mechanism:
     """Equal propensities."""
     equal = _from_propensity(np.full(len(counts), counts.sum() / n_rows), counts, n_rows)
     return replace(equal, kind=MechanismKind.RANDOM)
+
+
+def _fit_level(propensity: FloatArray, counts: IntArray, n_rows: int) -> FloatArray:
+    """Scale down chances that plainly would have left fewer rows unlabelled than there are.
+
+    They were relative, or cross-validation took labels away. Taken at its word, a 1 would rule
+    its class out for every unlabelled row.
+    """
+    implied = float((counts / propensity).sum())
+    deviation = np.sqrt((counts * (1 - propensity) / propensity**2).sum())
+    too_high = n_rows - implied > -ndtri(IMPLAUSIBLE) * deviation
+    return propensity * (implied / n_rows) if too_high else propensity
 
 
 def _from_propensity(propensity: FloatArray, counts: IntArray, n_rows: int) -> Mechanism:

@@ -79,6 +79,12 @@ def test_known_shares_are_used(biased):
     )
 
 
+def test_relative_propensities_rule_no_class_out(biased):
+    X, _, y, _ = biased
+    relative, absolute = (fit(X, y, propensity=given) for given in ([0.125, 1], [0.02, 0.16]))
+    assert np.mean(relative.transduction_ == absolute.transduction_) > 0.99
+
+
 def test_results_do_not_depend_on_the_threads(biased):
     X, _, y, _ = biased
     results = []
@@ -121,6 +127,13 @@ def test_noise_is_not_mistaken_for_skill():
         estimates.append(fit(rng.normal(size=(600, 30)), y).held_out_proba_.argmax(axis=1))
         estimates[-1] = np.mean(estimates[-1] == y[~np.isnan(y)])
     assert np.mean(estimates) < 0.55
+
+
+def test_a_class_with_one_label_is_not_recognized_by_its_absence():
+    X = np.random.default_rng(0).normal(size=(30, 50))
+    evaluation = fit(X, [*range(10), *[None] * 20]).evaluation_
+    assert evaluation.balanced_accuracy.value == pytest.approx(0.1)
+    assert evaluation.auc.value == pytest.approx(0.5)
 
 
 @pytest.mark.parametrize("per_class", [1, 2, 3])

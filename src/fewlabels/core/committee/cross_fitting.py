@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewlabels.core.arrays import UNLABELED, FloatArray, IntArray, softmax
+from fewlabels.core.arrays import UNLABELED, FloatArray, IntArray, class_counts, softmax
 from fewlabels.core.calibration import fit_calibration
 from fewlabels.core.committee.members import Classroom, Member
 from fewlabels.core.committee.pool import Committee, Pool
@@ -63,6 +63,8 @@ def fit_committee(
     room = Classroom(features, codes, n_classes, len(labeled), rng)
 
     reference = rng.permutation(len(codes))[:REFERENCE_ROWS]
+    counts = class_counts(codes, n_classes)
+    lone = labeled[counts[codes[labeled]] == 1]
 
     def score_held_out(members: list[list[Member]]) -> FloatArray:
         # Holding out a rare class's label lowers that class for the very row that has it. So
@@ -85,7 +87,10 @@ def fit_committee(
         fitter = Pool(logits[:, labeled], codes[labeled])
         fits = [fitter.fit(np.flatnonzero(folds[labeled] != fold)) for fold in rounds]
         weights, bias = (np.array(part)[folds] for part in zip(*fits, strict=True))
-        return fits, softmax(np.einsum("nm,mnk->nk", weights, logits) + bias)
+        scores = softmax(np.einsum("nm,mnk->nk", weights, logits) + bias)
+        # A class's absence from a fold gives its only label away, so that row gets a blind guess.
+        scores[lone] = counts / len(labeled)
+        return fits, scores
 
     logger.info("Training the committee on %s labels", f"{len(labeled):,}")
     members = map_rounds(lambda fold: room.fit_teachers(seen[fold], rngs[fold]), rounds)

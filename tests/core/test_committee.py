@@ -14,7 +14,7 @@ from fewlabels.core.committee import gaussians, graph, kernel
 from fewlabels.core.committee.boosting import flatten_booster
 from fewlabels.core.committee.forest import fit_forest
 from fewlabels.core.committee.geometry import class_moments, principal_axes
-from fewlabels.core.committee.pool import fit_weights
+from fewlabels.core.committee.pool import Pool, fit_weights
 
 
 @pytest.fixture
@@ -152,3 +152,12 @@ def test_pool_weights_equal_a_numerical_minimiser(rng):
     assert best[2] == 0
     actual = np.concatenate(fit_weights(logits, targets, np.full(3, 0.3), 2, 1))
     np.testing.assert_allclose(actual, best, atol=0.02)
+
+
+def test_a_member_gains_nothing_from_suiting_the_rows_left_out(rng):
+    codes, kept = np.arange(40) % 2, np.arange(30)
+    logits = np.repeat(rng.normal(size=(1, 40, 2)), 2, axis=0)
+    logits[:, :30] += 0.5 * np.eye(2)[codes[:30]]
+    logits[0, 30:], logits[1, 30:] = np.eye(2)[codes[30:]], np.eye(2)[1 - codes[30:]]
+    weights, _ = Pool(logits, codes).fit(kept)
+    assert weights[0] == pytest.approx(weights[1], rel=0.1)

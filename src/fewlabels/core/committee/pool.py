@@ -14,6 +14,7 @@ STIFFNESS = 7.0
 
 TOTAL_WEIGHT = 1.1
 BIAS_STIFFNESS = 1.0
+TEMPERATURE_STIFFNESS = 0.2
 RIGID = 1e6
 
 
@@ -55,22 +56,37 @@ class Pool:
         # and modest with a handful of labels.
         doubt = 0.4 / n_rows + 2 / (n_rows**2 + 1)
         self._targets = (1 - doubt) * one_hot(codes, n_classes) + doubt / n_classes
-        self._scales = np.array([_temperature(member, self._targets) for member in centered])
-        self._calibrated = centered * self._scales[:, None, None]
+        self._spreads = centered.std(axis=(1, 2)) + 1e-6
+        self._logits = centered / self._spreads[:, None, None]
+        self._factors = np.array([_temperature(member, self._targets) for member in self._logits])
+        # Each row's slope and curvature of the cross-entropy in a member's factor.
+        proba = softmax(self._logits * self._factors[:, None, None])
+        self._slopes = row_sums(self._logits * (proba - self._targets))[..., 0]
+        deviations = self._logits - row_sums(self._logits * proba)
+        self._curvatures = row_sums(proba * deviations**2)[..., 0]
 
     def fit(self, rows: IntArray) -> tuple[FloatArray, FloatArray]:
         """The members' weights and the (K,) bias, from these labelled rows."""
-        n_members = len(self._scales)
-        equal = np.full(n_members, TOTAL_WEIGHT / n_members)
-        logits, targets = self._calibrated[:, rows], self._targets[rows]
+        factors = self._factors_from(rows)
+        equal = np.full(len(factors), TOTAL_WEIGHT / len(factors))
+        logits, targets = self._logits[:, rows] * factors[:, None, None], self._targets[rows]
         weights, bias = fit_weights(logits, targets, equal, STIFFNESS, BIAS_STIFFNESS)
-        return weights * self._scales, bias
+        return weights * factors / self._spreads, bias
+
+    def _factors_from(self, rows: IntArray) -> FloatArray:
+        """The temperatures for these rows alone, by one Newton step from those for all rows.
+
+        Otherwise the members that happen to suit a fold's labels would be the ones to score it.
+        """
+        slope = self._slopes[:, rows].sum(axis=1) + TEMPERATURE_STIFFNESS * (self._factors - 1)
+        curvature = self._curvatures[:, rows].sum(axis=1) + TEMPERATURE_STIFFNESS
+        factors: FloatArray = np.maximum(self._factors - slope / curvature, 0)
+        return factors
 
 
 def _temperature(logits: FloatArray, targets: FloatArray) -> float:
-    """The factor that calibrates one member. With very few labels it stays moderate."""
-    spread = logits.std() + 1e-6
-    return float(fit_weights(logits[None] / spread, targets, np.ones(1), 0.2, RIGID)[0][0] / spread)
+    """The factor that calibrates logits of unit spread. With very few labels it stays near 1."""
+    return float(fit_weights(logits[None], targets, np.ones(1), TEMPERATURE_STIFFNESS, RIGID)[0][0])
 
 
 def fit_weights(

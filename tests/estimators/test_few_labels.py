@@ -102,6 +102,19 @@ def test_a_column_that_drove_the_labelling_is_named(biased):
     np.testing.assert_allclose(mechanism.class_weights, 0.5, atol=0.01)
 
 
+def test_where_a_column_decided_having_no_label_says_nothing_more():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 4))
+    truth = X[:, 0] + X[:, 1] + rng.normal(size=1000) > 0
+    y = keep(truth, np.where(X[:, 0] > 0, 0.9, 0.1), seed=1)
+    model, unlabeled = fit(X, y), np.isnan(y)
+    assert model.mechanism_.kind == "features"
+    assert np.ptp(model.mechanism_.propensity) > 0.2
+    np.testing.assert_allclose(
+        model.label_distributions_[unlabeled], model.predict_proba(X[unlabeled]), atol=1e-6
+    )
+
+
 def test_without_unlabelled_rows_nothing_is_shifted():
     X, y = make_classification(200, weights=[0.7], random_state=0)
     mechanism = fit(X, y).mechanism_

@@ -91,6 +91,16 @@ class Mechanism:
         """(K, 2), 95%."""
         return self._propensity(self.class_shares_interval.T[::-1]).T
 
+    @property
+    def unlabeled_odds(self) -> FloatArray:
+        """(K,) weights that take the population's p(k | x) to an unlabelled row's."""
+        propensity = self.propensity
+        if self.kind == MechanismKind.FEATURES:
+            # Such labelling also favours some classes, but given x it says nothing of the class.
+            propensity = self._propensity(normalize(self.counts * self.class_weights))
+        odds: FloatArray = np.maximum(1 - propensity, TINY)
+        return odds
+
     def _propensity(self, shares: FloatArray) -> FloatArray:
         if self.given_propensity is not None:
             return np.broadcast_to(self.given_propensity, shares.shape).copy()

@@ -14,7 +14,7 @@ from fewlabels.core.arrays import UNLABELED, FloatArray, IntArray, normalize, on
 from fewlabels.core.calibration import Calibration
 from fewlabels.core.credal import make_reachable, precise, project
 from fewlabels.core.mechanism import Mechanism
-from fewlabels.core.shift import shift, unlabeled_odds
+from fewlabels.core.shift import shift
 from fewlabels.core.venn_abers import ClassIntervals
 
 SLACK = 0.001
@@ -42,7 +42,7 @@ def given_labels(codes: IntArray, n_classes: int) -> FloatArray:
 
 def credal_labels(scores: FloatArray, calibration: Calibration, mechanism: Mechanism) -> FloatArray:
     """Venn-Abers intervals for the (n, K) scores of unlabelled rows, shifted by the mechanism."""
-    return _hedge(calibration.intervals(scores, unlabeled_odds(mechanism.propensity)))
+    return _hedge(calibration.intervals(scores, mechanism.unlabeled_odds))
 
 
 def unshifted_credal_labels(scores: FloatArray, tables: ClassIntervals) -> FloatArray:
@@ -85,7 +85,7 @@ def hard_labels(
 
 def unlabeled_weights(mechanism: Mechanism) -> FloatArray:
     """(K,) each class's share among the unlabelled rows over its share among the labelled."""
-    weights = mechanism.class_weights * unlabeled_odds(mechanism.propensity)
+    weights = mechanism.class_weights * mechanism.unlabeled_odds
     ratios: FloatArray = weights / (weights @ mechanism.labeled_shares)
     return ratios
 

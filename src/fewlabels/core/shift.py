@@ -18,12 +18,6 @@ def shift(proba: FloatArray, class_weights: FloatArray) -> FloatArray:
     return normalize(proba * class_weights)
 
 
-def unlabeled_odds(propensity: FloatArray) -> FloatArray:
-    """1 - propensity: the weights that take the population's p(k | x) to an unlabelled row's."""
-    odds: FloatArray = np.maximum(1 - propensity, TINY)
-    return odds
-
-
 def shift_intervals(
     intervals: FloatArray, class_weights: FloatArray, doubt: FloatArray | None = None
 ) -> FloatArray:

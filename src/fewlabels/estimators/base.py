@@ -18,7 +18,6 @@ from fewlabels.core.arrays import UNLABELED, FloatArray, IntArray, class_counts,
 from fewlabels.core.calibration import fit_calibration
 from fewlabels.core.credal import precise
 from fewlabels.core.known import PerClass, known_mechanism, read_shares
-from fewlabels.core.shift import unlabeled_odds
 from fewlabels.estimators.inputs import fit_encoder
 from fewlabels.estimators.scoring import LabeledScoreMixin
 from fewlabels.estimators.training import Learned, Training
@@ -126,7 +125,7 @@ class PartlyLabeledClassifier(LabeledScoreMixin, BaseEstimator, ABC):
         self.held_out_proba_, self.held_out_intervals_ = self.calibration_.predict(scores[labeled])
         proba = one_hot(codes, len(self.classes_))
         intervals = precise(proba)
-        unlabeled, odds = np.flatnonzero(~labeled), unlabeled_odds(self.mechanism_.propensity)
+        unlabeled, odds = np.flatnonzero(~labeled), self.mechanism_.unlabeled_odds
         for start in range(0, len(unlabeled), BATCH_ROWS):
             rows = unlabeled[start : start + BATCH_ROWS]
             proba[rows], intervals[rows] = self.calibration_.predict(scores[rows], odds)

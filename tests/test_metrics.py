@@ -3,9 +3,11 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from scipy import sparse
 from simulated import simulate
+from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
@@ -111,6 +113,22 @@ def test_row_weights_follow_their_rows_into_a_fold(container):
     assert scorer(PLAIN, container(X), y) == pytest.approx(expected)
     with pytest.raises(InputError, match="the same X and y"):
         scorer(PLAIN, container(X + 1), y)
+
+
+@pytest.mark.parametrize(
+    "X",
+    [
+        pl.DataFrame({"a": [1, 2, 3, None]}),
+        sparse.csr_array((np.ones(4), (range(4), range(4))), (4, 10**10)),
+    ],
+    ids=["a null outside the fold", "too wide to be made dense"],
+)
+def test_rows_are_recognized_as_they_are_stored(X):
+    y = np.array([0, 0, 1, 1])
+    known = estimate_mechanism(np.eye(2)[y], y)
+    mechanism = replace(known, kind=MechanismKind.FEATURES, row_weights=np.arange(1.0, 5))
+    scorer = population_scorer("accuracy", X, y, mechanism=mechanism)
+    assert scorer(DummyClassifier().fit(y, y), X[:3], y[:3]) == pytest.approx(0.5)
 
 
 def test_a_fold_that_lacks_a_class_is_still_scored():

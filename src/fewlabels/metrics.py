@@ -212,7 +212,13 @@ class _PopulationScorer:
 
 
 def _row_keys(rows: Any, codes: IntArray) -> list[str]:
-    cells = np.asarray(rows.toarray() if sparse.issparse(rows) else rows, dtype=object).tolist()
+    if sparse.issparse(rows):
+        listed = rows.tolil()
+        cells = list(zip(listed.rows, listed.data, strict=True))
+    elif hasattr(rows, "iter_rows"):  # polars: as an array, one null turns integers into floats
+        cells = list(rows.iter_rows())
+    else:
+        cells = np.asarray(rows, dtype=object).tolist()
     return [repr(pair) for pair in zip(cells, codes.tolist(), strict=True)]
 
 

@@ -16,8 +16,12 @@ class _Unavailable(pytest.Module):
         pytest.skip(reason)
 
 
-def pytest_pycollect_makemodule(module_path, parent):
-    return _Unavailable.from_parent(parent, path=module_path) if MISSING else None
+@pytest.hookimpl(wrapper=True)
+def pytest_collect_file(file_path, parent):
+    collectors = yield
+    if MISSING and collectors:
+        return [_Unavailable.from_parent(parent, path=file_path)]
+    return collectors
 
 
 @pytest.fixture(params=["cpu", "cuda"])

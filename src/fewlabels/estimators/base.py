@@ -39,7 +39,7 @@ BATCH_ROWS = 4096
 class PartlyLabeledClassifier(LabeledScoreMixin, BaseEstimator, ABC):
     """Reads labels, encodes rows, calibrates and evaluates. A subclass supplies `_learn`.
 
-    Its `__init__` must set the parameters annotated here.
+    Its `__init__` must set the parameters annotated first.
     """
 
     class_shares: PerClass | str | None
@@ -51,6 +51,12 @@ class PartlyLabeledClassifier(LabeledScoreMixin, BaseEstimator, ABC):
     image_size: int | None
     text_model: str | None
     random_state: int | np.random.RandomState | None
+
+    # Set by `fit`.
+    held_out_proba_: FloatArray
+    held_out_intervals_: FloatArray
+    label_distributions_: FloatArray
+    label_intervals_: FloatArray
 
     @abstractmethod
     def _learn(self, training: Training) -> Learned:

@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from fewlabels.estimators.mechanism import estimate_mechanism
     from fewlabels.estimators.network import CredalNetworkClassifier
     from fewlabels.estimators.self_learning import SelfLearningClassifier
-    from fewlabels.estimators.venn_abers import VennAbers, VennAbersClassifier
+    from fewlabels.estimators.venn_abers import VennAbers
+    from fewlabels.estimators.venn_abers_classifier import VennAbersClassifier
 
 __all__ = [
     "CredalNetworkClassifier",
@@ -39,7 +40,7 @@ _MODULES = {
     "MechanismKind": "core.mechanism",
     "SelfLearningClassifier": "estimators.self_learning",
     "VennAbers": "estimators.venn_abers",
-    "VennAbersClassifier": "estimators.venn_abers",
+    "VennAbersClassifier": "estimators.venn_abers_classifier",
     "estimate_mechanism": "estimators.mechanism",
     "likelihood_ratio_test": "estimators.likelihood_ratio",
     "load": "estimators.loading",

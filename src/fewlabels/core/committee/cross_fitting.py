@@ -61,7 +61,6 @@ def fit_committee(
     seen = [labeled[folds[labeled] != fold] for fold in rounds]
     rngs = rng.spawn(len(rounds))
     room = Classroom(features, codes, n_classes, len(labeled), rng)
-
     reference = rng.permutation(len(codes))[:REFERENCE_ROWS]
     counts = class_counts(codes, n_classes)
     lone = labeled[counts[codes[labeled]] == 1]
@@ -70,15 +69,13 @@ def fit_committee(
         # Holding out a rare class's label lowers that class for the very row that has it. So
         # each fold's members are levelled with the final ones on common rows.
         def levels(fold: int) -> FloatArray:
-            return np.array([room.logits(m, reference).mean(axis=0) for m in members[fold]])[
-                :, None
-            ]
+            return np.array([room.logits(m, reference).mean(axis=0) for m in members[fold]])
 
         logits, final = np.empty((len(members[0]), len(codes), n_classes), np.float32), levels(-1)
 
         def score(fold: int) -> None:
             raw = [room.logits(member, held_out[fold]) for member in members[fold]]
-            logits[:, held_out[fold]] = raw + final - levels(fold)
+            logits[:, held_out[fold]] = raw + (final - levels(fold))[:, None]
 
         map_rounds(score, range(n_folds))
         return logits

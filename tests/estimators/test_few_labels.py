@@ -85,6 +85,13 @@ def test_relative_propensities_rule_no_class_out(biased):
     assert np.mean(relative.transduction_ == absolute.transduction_) > 0.99
 
 
+def test_roughly_known_shares_rule_no_class_out_when_most_rows_are_labelled():
+    X, truth = make_blobs(400, centers=[[0], [3]], random_state=0)
+    y = keep(truth, 0.95)
+    model = fit(X, y, class_shares=[0.53, 0.47])
+    assert np.mean((model.transduction_ == truth)[np.isnan(y)]) > 0.8
+
+
 def test_results_do_not_depend_on_the_threads(biased):
     X, _, y, _ = biased
     results = []

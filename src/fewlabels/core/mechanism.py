@@ -98,7 +98,12 @@ class Mechanism:
         if self.kind == MechanismKind.FEATURES:
             # Such labelling also favours some classes, but given x it says nothing of the class.
             propensity = self._propensity(normalize(self.counts * self.class_weights))
-        odds: FloatArray = np.maximum(1 - propensity, TINY)
+        least: FloatArray | float = 0.0
+        if self.given_propensity is None:
+            # Shares are good to a sampling error at best, so they never rule a class out.
+            error = np.sqrt((1 - self.class_shares) / (self.n_rows * self.class_shares + TINY))
+            least = np.minimum(error, 1 - self.counts.sum() / self.n_rows)
+        odds: FloatArray = np.maximum(1 - propensity, least + TINY)
         return odds
 
     def _propensity(self, shares: FloatArray) -> FloatArray:

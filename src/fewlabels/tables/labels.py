@@ -22,13 +22,22 @@ Label = str | int | float | bool
 
 MAX_CLASSES = 1000
 
+_UNLIKELY_CLASSES = frozenset(
+    {"unlabeled", "unlabelled", "not labeled", "not labelled", "no label", "tbd", "todo"}
+    | {"unreviewed", "not reviewed", "#value!", "#ref!", "#div/0!", "#name?", "#num!", "#null!"}
+)
+"""In a file these are never taken for a class without asking."""
+
 _DOUBTFUL_WORDS = (
     MISSING_WORDS
     | BLANK_SIGNS
-    | {"unknown", "unlabeled", "unlabelled", "not labeled", "not labelled", "no label", "missing"}
-    | {"unclassified", "unassigned", "unreviewed", "not reviewed", "pending", "tbd", "todo"}
+    | _UNLIKELY_CLASSES
+    | {"unknown", "missing", "unclassified", "unassigned", "pending"}
 )
-"""Words that are class names, unless one marks most rows and nothing is missing."""
+"""Words that are class names, unless one marks most rows and next to nothing is missing."""
+
+_STRAY_BLANKS = 0.01
+"""So small a share of blank rows, such as a footnote, is not how unlabelled rows are marked."""
 
 _PRINTED_MISSING = frozenset({"nan", "<NA>"})
 """What `astype(str)` makes of a missing value."""
@@ -177,18 +186,19 @@ def _decide_markers(
 ) -> tuple[Label, ...]:
     """The values that surely mean "unlabelled". Raises if any other might."""
     words = [key for key in spelling if from_file and key in MISSING_WORDS]
-    nothing_missing = not tally[""] and not words
+    n_missing = sum(tally[key] for key in ("", *words))
     sure, doubtful = ([], words) if tally[""] else (words, [])
     commonest = next(iter(sorted(spelling, key=tally.__getitem__, reverse=True)), "")
-    marks_the_rest = nothing_missing and 2 * tally[commonest] > tally.total()
+    marks_most = 2 * tally[commonest] > tally.total()
+    marks_the_rest = marks_most and n_missing <= _STRAY_BLANKS * tally.total()
 
     if marks_the_rest and fold(commonest) in _DOUBTFUL_WORDS:
         doubtful.append(commonest)
-    if not from_file:
-        doubtful += sorted(_PRINTED_MISSING & spelling.keys() - set(doubtful))
+    unlikely = _UNLIKELY_CLASSES if from_file else _PRINTED_MISSING
+    doubtful += sorted(unlikely & spelling.keys() - set(doubtful))
     for key in ("-1", "-1.0"):
         if key in spelling and len(spelling) - len(words) >= 3:
-            as_in_scikit_learn = marks_the_rest and key == commonest and not from_file
+            as_in_scikit_learn = marks_most and key == commonest and not (n_missing or from_file)
             (sure if as_in_scikit_learn else doubtful).append(key)
 
     markers = [spelling[key] for key in sure]

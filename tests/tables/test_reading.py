@@ -104,6 +104,7 @@ SAME = {
     "padded.csv": as_csv(delimiter="|", quoting=csv.QUOTE_ALL).replace("|", ", "),
     "header-twice.csv": as_csv([HEADER, *ROWS[:2], HEADER, *ROWS[2:]]),
     "total.csv": CLEAN + "Total,,128.6,\n",
+    "footer.csv": CLEAN + "Total,,128.6,2\nAverage,,42.9,\n,,,\nSource: the clinic,,,\n",
     "plain.xlsx": workbook(data=[HEADER, *ROWS]),
     "plain.ods": open_document([HEADER, *ROWS]),
     "offset.xlsx": workbook(data=[[], ["", "Survey"], *(["", *r] for r in [HEADER, *ROWS])]),
@@ -127,6 +128,7 @@ def test_an_ordinary_file_reads_as_the_clean_one(read, name):
     [
         ("title.csv", "above the header in title.csv (line 3)"),
         ("total.csv", "totals in total.csv: line 6"),
+        ("footer.csv", "totals in footer.csv: line 6 and 2 more"),
         ("header-twice.csv", "line 4"),
         ("windows.CSV", "Windows-1252"),
         ("notes-first.xlsx", "not 'notes'"),
@@ -238,6 +240,10 @@ def test_a_writer_may_leave_off_all_empty_cells_at_the_end(read):
 
 def test_total_is_a_row_where_it_is_an_ordinary_value(read):
     assert len(read("surgery,age,label\ntotal,50,1\npartial,40,0\ntotal,60,1\n").cells) == 3
+
+
+def test_a_last_row_of_one_cell_is_a_row_unless_it_follows_totals(read):
+    assert len(read("text,label\nhello,1\nmean,0\nbye,1\nsee you,\n").cells) == 4
 
 
 def test_a_row_of_units_is_skipped_but_a_row_of_gaps_is_not(read):

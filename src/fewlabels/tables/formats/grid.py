@@ -16,7 +16,11 @@ from fewlabels.tables.table import TEXT, Table
 
 _CHUNK_CELLS = 20_000
 _SAMPLE_ROWS = 20
-_TOTAL = re.compile(r"((grand |sub ?)?totals?|sum|summe|gesamt|totale|totaal|total général):?")
+_FOOTER_ROWS = 10
+_TOTAL = re.compile(
+    r"((grand |sub ?)?totals?|sum|summe|gesamt|totale|totaal|total général"
+    r"|average|mean|median|count):?"
+)
 _NUMBER = re.compile(r"\W*\d")
 _AMOUNT = re.compile(r"[\W\d]*")
 
@@ -65,13 +69,13 @@ def tidy_table(
     if len(header) > 1 and (repeats := _rows_equal(cells, header)).any():
         notes.append(f"Skipped a repeat of the header in {source}: {at_lines(lines[repeats])}.")
         is_row &= ~repeats
-    first, last = np.flatnonzero(is_row)[:1], np.flatnonzero(is_row)[-1:]
+    first = np.flatnonzero(is_row)[:1]
     if len(first) and _is_units(cells.slice(first[0], _SAMPLE_ROWS)):
         notes.append(f"Skipped the row of units in {source}: {at_lines(lines[first])}.")
         is_row[first] = False
-    if len(last) and _is_total(cells, int(last[0])):
-        notes.append(f"Skipped the row of totals in {source}: {at_lines(lines[last])}.")
-        is_row[last] = False
+    if len(footer := _footer(cells, np.flatnonzero(is_row)[-_FOOTER_ROWS:])):
+        notes.append(f"Skipped the totals in {source}: {at_lines(lines[footer])}.")
+        is_row[footer] = False
     return Table(cells if is_row.all() else cells.filter(is_row), tuple(header), tuple(notes))
 
 
@@ -118,10 +122,22 @@ def _is_units(top: pa.Table) -> bool:
     return n_units > 1
 
 
-def _is_total(cells: pa.Table, position: int) -> bool:
-    """The word "Total", which no other row has there, and then only numbers."""
-    row = [(column, column[position].as_py()) for column in cells.columns]
-    (column, first), *rest = [(column, text) for column, text in row if text.strip()] or row
+def _footer(cells: pa.Table, last_rows: IntArray) -> IntArray:
+    """The rows of totals that end the table, with any one-cell remarks below them."""
+    start = len(last_rows)
+    for i, position in reversed(list(enumerate(last_rows.tolist()))):
+        row = [(column, column[position].as_py()) for column in cells.columns]
+        filled = [(column, text) for column, text in row if text.strip()] or row
+        if _is_total(filled):
+            start = i
+        elif len(filled) > 1:
+            break
+    return last_rows[start:]
+
+
+def _is_total(filled: Sequence[tuple[pa.ChunkedArray, str]]) -> bool:
+    """A word such as "Total", which no other row has there, and then only numbers."""
+    (column, first), *rest = filled
     return bool(
         _TOTAL.fullmatch(fold(first))
         and rest

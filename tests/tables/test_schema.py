@@ -167,6 +167,8 @@ def test_the_quick_tokenizer_equals_the_general_one(text):
         ("case", random().integers(10**17, 10**18, N)),
         ("PatientID", random().integers(0, 10**8, N)),
         ("patient_id", np.arange(N) // 3),
+        ("__index_level_0__", np.sort(random().choice(10**5, N, replace=False))),
+        ("column 1", np.sort(random().choice(10**5, N, replace=False))),
         ("Invoice No.", random().integers(10**7, 10**8, N)),
         ("customer id", [f"C-{row:04}" for row in range(N)]),
     ],

@@ -22,7 +22,11 @@ MARKS_LABELED = "only tells the labelled rows from the others"
 _NAME_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|#")
 _ID_WORDS = frozenset({"id", "uid", "uuid", "guid", "identifier", "mrn", "ssn", "rowid", "userid"})
 _SERIAL_WORDS = frozenset({"no", "nr", "num", "number", "#", "key", "code", "ref", "serial"})
-_ROW_NAME = re.compile(r"(?:unnamed: ?0|index|idx|row(?:[ _]?(?:no|nr|num|number|name)s?)?|#|)\.?")
+# The first three are what becomes of the unnamed index that pandas and R write.
+_ROW_NAME = re.compile(
+    r"(?:unnamed: ?0|column 1|__index_level_0__"
+    r"|index|idx|row(?:[ _]?(?:no|nr|num|number|name)s?)?|#|)\.?"
+)
 _CHANCE = math.log(1e-6)
 _BEYOND_MEASURE = 15
 """Nothing is measured to so many digits."""

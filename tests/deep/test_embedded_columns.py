@@ -59,6 +59,7 @@ def test_each_classifier_learns_from_images_and_is_saved(name, model, tmp_path):
     new = pd.DataFrame({"path": [picture(color, 99, (50, 31)) for color in COLORS]})
     assert model.transduction_.tolist() == truth.tolist()
     assert model.predict(new).tolist() == list(COLORS)
+    assert model.predict(pd.DataFrame({"path": list(np.stack(new.path))})).tolist() == list(COLORS)
     for copy in (fewlabels.load("model.fewlabels"), pickle.loads(pickle.dumps(model))):
         np.testing.assert_array_equal(copy.predict_proba(new), model.predict_proba(new))
 
@@ -72,8 +73,8 @@ def test_unreadable_rows_change_nothing_and_get_nothing(model, tmp_path, caplog)
     clean = clone(model).fit(X.drop(bad), np.delete(y, bad))
     model.fit(X, y)
 
-    assert "'photos/1.png', in data row 2: not a JPEG" in caplog.text
-    assert "'photos/20.png', in data row 21: no such file" in caplog.text
+    assert "'photos/1.png': not a JPEG" in caplog.text
+    assert "'photos/20.png': no such file" in caplog.text
     for name in ("label_distributions_", "label_intervals_"):
         assert np.isnan(getattr(model, name)[bad]).all()
         others = np.delete(getattr(model, name), bad, axis=0)
@@ -108,6 +109,8 @@ def test_a_fit_without_usable_images_is_refused(model, tmp_path):
         model.fit("x/" + X, y)
     with pytest.raises(InputError, match="No image labelled 'red'"):
         model.fit(X.mask(pd.Series(truth == "red"), "absent.png", axis=0), y)
+    with pytest.raises(InputError, match="All images in column 'path' are alike"):
+        model.fit(X.assign(path=paths[0]), y)
     with pytest.raises(InputError, match="'path' is empty"):
         model.fit(X.assign(path=""), y)
 

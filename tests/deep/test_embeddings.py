@@ -156,6 +156,19 @@ def test_texts_match_the_model_run_one_at_a_time(tmp_path):
         np.testing.assert_allclose(vectors[row], expected, atol=1e-5)
 
 
+def test_a_text_model_may_pool_its_first_token_or_have_a_decoder(tmp_path):
+    folder = Path(save_text_model(tmp_path / "text"))
+    (folder / "1_Pooling").mkdir()
+    (folder / "1_Pooling/config.json").write_text('{"pooling_mode_cls_token": true}')
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    config = transformers.T5Config(vocab_size=16, d_model=8, d_ff=8, num_layers=1, num_heads=1)
+    (network := transformers.T5Model(config).eval()).save_pretrained(folder)
+    states = network.encoder(torch.tensor([tokenizer("a team").input_ids])).last_hidden_state
+    vectors, _ = embedder(folder).embed(["a team", "the price of a share"])
+    np.testing.assert_allclose(vectors[0], states[0, 0].detach(), atol=1e-5)
+
+
 def test_other_architectures_embed_and_repeat_themselves(tmp_path, cache):
     layers = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
     patches = layers | {"image_size": 32, "patch_size": 8}

@@ -41,7 +41,7 @@ def test_subfolders_are_classes_and_litter_is_skipped():
         "f/cat/2019/2.png": "cat",
     }
     (note,) = read_image_folder(Path("f")).notes
-    assert "1 of '.txt'" in note
+    assert "skipped: '*.txt'" in note
 
 
 @pytest.mark.parametrize(

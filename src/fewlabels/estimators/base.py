@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
-from fewlabels.core.arrays import UNLABELED, FloatArray, IntArray, class_counts, one_hot
+from fewlabels.core.arrays import UNLABELED, BoolArray, FloatArray, IntArray, class_counts, one_hot
 from fewlabels.core.calibration import fit_calibration
 from fewlabels.core.credal import precise
 from fewlabels.core.known import PerClass, known_mechanism, read_shares
@@ -105,11 +105,7 @@ class PartlyLabeledClassifier(LabeledScoreMixin, BaseEstimator, ABC):
         self._calibrate(learned, codes, rng)
         self._describe_training_rows(learned.scores, codes)
         if kept is not None:
-            self.held_out_proba_ = fill_gaps(self.held_out_proba_, kept[labeled])
-            self.held_out_intervals_ = fill_gaps(self.held_out_intervals_, kept[labeled])
-            self.label_distributions_ = fill_gaps(self.label_distributions_, kept)
-            self.label_intervals_ = fill_gaps(self.label_intervals_, kept)
-            self.transduction_ = decide(self.label_distributions_, classes)
+            self._restore_rows(kept, labeled)
         return self
 
     def _calibrate(self, learned: Learned, codes: IntArray, rng: np.random.Generator) -> None:
@@ -137,6 +133,14 @@ class PartlyLabeledClassifier(LabeledScoreMixin, BaseEstimator, ABC):
             proba[rows], intervals[rows] = self.calibration_.predict(scores[rows], odds)
         self.label_distributions_, self.label_intervals_ = proba, intervals
         self.transduction_ = self.classes_[proba.argmax(axis=1)]
+
+    def _restore_rows(self, kept: BoolArray, labeled: BoolArray) -> None:
+        """Give the rows whose image was unreadable their places back, with no prediction."""
+        self.held_out_proba_ = fill_gaps(self.held_out_proba_, kept[labeled])
+        self.held_out_intervals_ = fill_gaps(self.held_out_intervals_, kept[labeled])
+        self.label_distributions_ = fill_gaps(self.label_distributions_, kept)
+        self.label_intervals_ = fill_gaps(self.label_intervals_, kept)
+        self.transduction_ = decide(self.label_distributions_, self.classes_)
 
     @cached_property
     def evaluation_(self) -> Evaluation:

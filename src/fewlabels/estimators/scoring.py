@@ -16,11 +16,11 @@ class LabeledScoreMixin(ClassifierMixin):
     """For a classifier with `predict_proba`, `classes_` and the markers `unlabeled_`."""
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Accuracy on the labelled rows of X. Unlabelled rows are not scored."""
+        """Accuracy on the labelled rows of X. Others are not scored, nor any unreadable image."""
         proba = self.predict_proba(X)
         codes = code_labels(y, self.classes_, self.unlabeled_)
         check_consistent_length(proba, codes, sample_weight)
-        labeled = codes != UNLABELED
+        labeled = (codes != UNLABELED) & ~np.isnan(proba[:, 0])
         if not labeled.any():
             raise InputError("y holds no labels to score against. Give some labelled rows.")
         weights = None if sample_weight is None else np.asarray(sample_weight)[labeled]

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fewlabels.core.arrays import UNLABELED, IntArray, class_counts
+from fewlabels.core.arrays import UNLABELED, FloatArray, IntArray, class_counts
 from fewlabels.errors import InputError
 from fewlabels.tables.atomic import atomic_paths
 from fewlabels.tables.cache import cache_folder
@@ -79,9 +79,11 @@ class ImageData:
         return codes
 
     @property
-    def propensity(self) -> NDArray[np.float64]:
+    def propensity(self) -> FloatArray:
         """(K,) the true P(labelled | class)."""
-        return np.array(self.labeled_counts) / class_counts(self.truth, len(self.classes))
+        sizes = class_counts(self.truth, len(self.classes))
+        propensity: FloatArray = np.array(self.labeled_counts) / sizes
+        return propensity
 
 
 def load_derma(folder: Path | None) -> ImageData:

@@ -1,7 +1,6 @@
 """A folder of images as a table, and finding the files that a table names."""
 
 import os
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -44,8 +43,10 @@ def read_image_folder(folder: Path, column: str = PATH, target: str | None = LAB
         if target == column:
             raise InputError(f"{column!r} is the column of images. Give the target another name.")
         columns[target] = _labels(folder, images)
-    others = Counter(path.suffix or path.name for path in set(files) - set(images))
-    note = f"Skipped in {folder}, as not images: {others.total():,} of {listed(sorted(others))}."
+    others = sorted(
+        {f"*{path.suffix}" if path.suffix else path.name for path in set(files) - set(images)}
+    )
+    note = f"Files in {folder} that are not images were skipped: {listed(others)}."
     cells = pa.table({name: pa.array(values, TEXT) for name, values in columns.items()})
     return Table(cells, tuple(columns), (note,) if others else (), ((Path(), len(images)),))
 

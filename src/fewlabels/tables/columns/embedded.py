@@ -26,7 +26,9 @@ Embed = Callable[[Pretrained, Sequence[Any]], tuple[FloatArray, dict[int, str]]]
 """Gives (n, d) embeddings, and by position why any of them is NaN."""
 
 N_AXES = 128
-LENGTH = 1.0
+LENGTHS = {ColumnKind.TEXT: 1.0, ColumnKind.IMAGE: 3.0}
+"""Of a row, beside standardised numbers. In a table with images, those usually matter most."""
+
 _MOST_NAMED = 20
 _BLANKS = MISSING_WORDS | {""}
 
@@ -91,6 +93,8 @@ def learn_embedded(
     table: TableView, position: int, kind: ColumnKind, model: Pretrained, embed: Embed
 ) -> tuple[EmbeddedColumn, FloatArray]:
     """Embed a column and learn its main directions. Also gives its rows, as `read` would."""
+    from sklearn.utils.extmath import randomized_svd
+
     name = table.names[position]
     rows, sources = _filled_cells(table, position, kind)
     if not sources:
@@ -106,10 +110,11 @@ def learn_embedded(
     sample = _unit(vectors[readable[sample_rows(len(readable), SAMPLE_ROWS)]])
     center = sample.mean(axis=0)
     sample -= center
-    variances, axes = np.linalg.eigh((sample.T @ sample).astype(np.float64))
-    width = np.clip(np.count_nonzero(variances > 1e-5 * variances[-1]), 1, N_AXES)
-    leading = np.ascontiguousarray(axes[:, : -width - 1 : -1], np.float32)
-    column = EmbeddedColumn(name, model, center, leading, LENGTH)
+    if np.abs(sample).max() < 1e-4:
+        raise InputError(f"All {kind}s in column {shown(name)} are alike. Name another column.")
+    _, strengths, axes = randomized_svd(sample, min(N_AXES, *sample.shape), random_state=0)
+    leading = np.ascontiguousarray(axes[strengths > 3e-3 * strengths[0]].T, np.float32)
+    column = EmbeddedColumn(name, model, center, leading, LENGTHS[kind])
     return column, column.project(vectors, rows, table.n_rows)
 
 
@@ -141,8 +146,10 @@ def is_blank(value: Any) -> bool:
 
 def _name_failures(rows: IntArray, sources: Sequence[Any], failures: dict[int, str]) -> None:
     for position, reason in list(failures.items())[:_MOST_NAMED]:
-        name, row = image_name(sources[position]), f"{rows[position] + 1:,}"
-        logger.warning("Cannot read %s, in data row %s: %s.", name, row, reason)
+        name = image_name(sources[position])
+        if not isinstance(sources[position], str | PathLike):
+            name += f" at position {rows[position]} of X"
+        logger.warning("Cannot read %s: %s.", name, reason)
     if len(failures) > _MOST_NAMED:
         logger.warning("Cannot read %s more images.", f"{len(failures) - _MOST_NAMED:,}")
 

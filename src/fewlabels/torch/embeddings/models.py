@@ -114,11 +114,12 @@ def first_line(error: BaseException) -> str:
 
 def _snapshot(name: str, revision: str | None) -> Path:
     from huggingface_hub import snapshot_download
-    from huggingface_hub.utils import tqdm
+    from huggingface_hub.utils.tqdm import tqdm
 
     class Silent(tqdm):
         def __init__(self, *arguments: Any, **options: Any) -> None:
-            super().__init__(*arguments, **options | {"disable": True})
+            options["disable"] = True
+            super().__init__(*arguments, **options)  # type: ignore[no-untyped-call]
 
     def fetch(local: bool) -> Path:
         options: dict[str, Any] = {"allow_patterns": _FILES, "tqdm_class": Silent}

@@ -101,7 +101,7 @@ def test_two_sheets_in_and_a_workbook_out(fit, people, tmp_path):
     printed = fit(tmp_path / "t.xlsx", "--sheet", "known", "--sheet", "rest", "--format", "xlsx")
     table = pd.read_excel(tmp_path / "out" / "predictions.xlsx", dtype=str, engine="openpyxl")
     assert table["id"].tolist() == [*people["id"][labeled], *people["id"][~labeled]]
-    assert "not every file has the column: 'reviewer'" in printed
+    assert '"reviewer" (not in every file)' in printed
 
 
 def test_an_earlier_runs_predictions_are_not_learned_from(fit, fitted, tmp_path, read_back):
@@ -110,6 +110,22 @@ def test_an_earlier_runs_predictions_are_not_learned_from(fit, fitted, tmp_path,
     before, after = (read_back(out / "predictions.csv") for out in (fitted[0], tmp_path / "out"))
     assert after[before.columns].equals(before)
     assert "prediction_2" in after
+    summary = json.loads((tmp_path / "out" / "summary.json").read_text(encoding="utf-8"))
+    left_out = [column["name"] for column in summary["columns"]["left_out"]]
+    assert left_out == ["id", "reviewer", *before.columns[6:]]
+
+
+@pytest.mark.parametrize("options", [(), ("--kind", "full=category")])
+def test_a_copy_of_the_target_is_left_out_unless_it_has_a_kind(fit, people, tmp_path, options):
+    people.assign(full=np.repeat(CLASSES, 80)).to_csv(tmp_path / "t.csv", index=False)
+    assert ('"full" (equal to the label' in fit(tmp_path / "t.csv", *options)) != bool(options)
+    assert ("full" in [column.name for column in schema_of(tmp_path / "out").used]) == bool(options)
+
+
+def test_a_column_that_only_mostly_matches_the_labels_is_kept(fit, people, tmp_path):
+    people.assign(test=np.roll(np.repeat(CLASSES, 80), 1)).to_csv(tmp_path / "t.csv", index=False)
+    fit(tmp_path / "t.csv")
+    assert "test" in [column.name for column in schema_of(tmp_path / "out").used]
 
 
 @pytest.mark.parametrize("method", ["committee", "self-learning", "debiased"])

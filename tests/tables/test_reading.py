@@ -336,7 +336,6 @@ def test_a_second_file_may_lack_the_target_and_come_first(stack):
     assert table.names == ["blood_type", "age", "batch", "label", "reviewer"]
     assert rows_of(table) == [["B", "40", "7", "", ""], ["A", "30", "", "yes", "Kim"]]
     assert usable == ["blood_type", "age", "label"]
-    assert "'batch', 'reviewer'" in table.notes[-1]
 
 
 def test_files_of_different_formats_meet_as_text(stack):

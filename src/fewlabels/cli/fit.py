@@ -15,13 +15,14 @@ from fewlabels.cli.arguments import read_class_shares, read_ignored, read_kinds
 from fewlabels.cli.choices import Format, Method
 from fewlabels.cli.images import read_training_folder, with_located_images
 from fewlabels.cli.outputs import check_outputs, drafts_for
+from fewlabels.cli.withheld import withheld_columns
 from fewlabels.core.arrays import UNLABELED, BoolArray, FloatArray
 from fewlabels.errors import InputError
 from fewlabels.tables.columns.kinds import ColumnKind
 from fewlabels.tables.columns.words import shown
 from fewlabels.tables.labels import Labels, read_labels
-from fewlabels.tables.names import find_name, listed
-from fewlabels.tables.predictions import earlier_predictions, with_predictions
+from fewlabels.tables.names import find_name
+from fewlabels.tables.predictions import with_predictions
 from fewlabels.tables.reading import Source, read_training
 from fewlabels.tables.table import Table
 from fewlabels.tables.writing import check_writable, write_table
@@ -69,6 +70,7 @@ class Problem:
     labels: Labels
     ignore: list[str]
     kinds: dict[str, str]
+    withheld: dict[str, str]
 
     @property
     def classes(self) -> list[str]:
@@ -124,22 +126,16 @@ def pose(table: Table, usable: Sequence[str], target: str, settings: Settings) -
             f"{shown(target)} is the target. Take it out of --ignore, --kind and --image-column."
         )
 
-    earlier = earlier_predictions(table, [str(name) for name in labels.classes])
-    if earlier := [name for name in earlier if name != target and name not in kinds]:
-        note = (
-            f"Left out, as predictions from an earlier run: {listed(earlier)}. "
-            "To learn from one, give it a --kind."
-        )
-        table = replace(table, notes=(*table.notes, note))
-    hidden = {target, *earlier}
-    features = {name: name for name in usable if name not in hidden}
+    withheld = withheld_columns(table, usable, target, labels, kinds)
+    features = {name: name for name in table.names if name != target and name not in withheld}
     if not features:
-        raise InputError(f"There is no column to learn from beside {shown(target)}. Add some.")
+        why = "".join(f" ({shown(name)} is {withheld[name]})" for name in list(withheld)[:1])
+        raise InputError(f"There is no column to learn from beside {shown(target)}{why}. Add some.")
     ignore = [name for name in ignore if name in features]
     kinds = {name: kind for name, kind in kinds.items() if name in features}
     images = [name for name, kind in kinds.items() if kind == ColumnKind.IMAGE]
     X = with_located_images(table, features, images)
-    return Problem(table, target, X, labels, ignore, kinds)
+    return Problem(table, target, X, labels, ignore, kinds, withheld)
 
 
 def solve(problem: Problem, out: Path, settings: Settings) -> "PartlyLabeledClassifier":
@@ -167,7 +163,7 @@ def solve(problem: Problem, out: Path, settings: Settings) -> "PartlyLabeledClas
 
         logger.info("Writing the results")
         table = with_predictions(problem.table, problem.classes, *_of_each_row(model, problem))
-        summary = summarize(model, problem.X, y, problem.target, table.notes)
+        summary = summarize(model, problem.X, y, problem.target, table.notes, problem.withheld)
         with drafts_for(paths) as (predictions, summary_json, report, saved):
             write_table(table, predictions, settings.extension)
             summary_json.write_text(summary.to_json(), encoding="utf-8")

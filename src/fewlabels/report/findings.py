@@ -184,6 +184,9 @@ def _columns(summary: "Summary") -> str:
     if n_used:
         sentences.append(f"{counted(n_used, 'column')} {'was' if n_used == 1 else 'were'} used.")
     if summary.left_out:
-        items = [f"{quoted(column.name)} ({column.reason})" for column in summary.left_out]
-        sentences.append(f"Left out: {joined(items, 6)}.")
+        by_reason: dict[str, list[str]] = {}
+        for column in summary.left_out:
+            by_reason.setdefault(column.reason, []).append(quoted(column.name))
+        items = [f"{joined(names)} ({reason})" for reason, names in by_reason.items()]
+        sentences.append(f"Left out: {'; '.join(items)}.")
     return " ".join(filter(None, [*sentences, summary.unreadable_text]))

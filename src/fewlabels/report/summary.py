@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
@@ -142,12 +142,17 @@ def summarize(
     y: ArrayLike,
     target: str = "",
     notes: Sequence[str] = (),
+    withheld: Mapping[str, str] | None = None,
 ) -> Summary:
-    """Describe a model that was just fitted on X and y. `target` names the column of labels."""
+    """Describe a model that was just fitted on X and y.
+
+    `target` names the column of labels. `withheld` says why other columns were kept out of X.
+    """
     schema, classes = model.encoder_.schema, tuple(_plain(list(model.classes_)))
     codes = code_labels(y, model.classes_, model.unlabeled_)
     labeled_rows = np.flatnonzero(codes != UNLABELED)
     cells = schema.unreadable_cells(X)
+    reasons = {column.name: column.reason for column in schema.left_out} | dict(withheld or {})
     if images := unpredicted_images(schema, X, model.label_distributions_):
         notes = [*notes, describe_unpredicted(images)]
     return Summary(
@@ -159,7 +164,7 @@ def summarize(
         evaluation=model.evaluation_,
         disagreements=_disagreements(model, labeled_rows, codes[labeled_rows], classes),
         used=tuple(UsedColumn(column.name, str(column.kind)) for column in schema.used),
-        left_out=tuple(UnusedColumn(column.name, column.reason) for column in schema.left_out),
+        left_out=tuple(UnusedColumn(name, reason) for name, reason in reasons.items()),
         unreadable=tuple(
             Cell(column, row + FIRST_ROW, shorten(text, 200))
             for column, row, text in cells[:MOST_CELLS]

@@ -97,9 +97,6 @@ def read_training(sources: Sequence[Source], target: str) -> tuple[Table, list[s
     ]
     table = _stack(tables)
     shared = set(table.names).intersection(*(part.names for part in tables)) | {target}
-    if partial := [name for name in table.names if name not in shared]:
-        note = f"Left out, because not every file has the column: {listed(partial)}."
-        table = replace(table, notes=(*table.notes, note))
     return table, [name for name in table.names if name in shared]
 
 

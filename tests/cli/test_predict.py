@@ -44,3 +44,18 @@ def test_class_shares_shift_the_probabilities(predict, people):
     balanced = predict(people, "--class-shares", "balanced")[0]["p_yes"]
     rare = predict(people, "--class-shares", "yes=0.02", "--class-shares", "no=0.49")[0]["p_yes"]
     assert rare.mean() < balanced.mean() - 0.03
+
+
+def test_a_category_that_is_spelled_anew_is_reported(predict, people):
+    assert "new to the model" not in predict(people.replace("Zürich", "Bern"))[1]
+    printed = predict(people.assign(town=people["town"].str[:2]))[1]
+    assert 'Most cells of "town"' in printed
+    assert '"zürich"' in printed
+
+
+def test_a_model_without_column_names_is_refused(run, tmp_path):
+    X = np.column_stack([np.arange(20), np.ones(20)])
+    fewlabels.FewLabelsClassifier().fit(X, X[:, 0] > 9).save(tmp_path / "model.fewlabels")
+    pd.DataFrame(X, columns=["x0", "x1"]).to_csv(tmp_path / "t.csv", index=False)
+    result = run("predict", tmp_path, tmp_path / "t.csv", "--out", tmp_path / "p.csv", status=1)
+    assert "without names" in result.stderr

@@ -40,6 +40,16 @@ class CategoryColumn:
         """(n,) each row's position in `levels`, or -1."""
         return self.codes([level_of(text) for text in cells.texts])[cells.rows]
 
+    def unknown_example(self, cells: Cells) -> str:
+        """If most cells are of no level, as `M` and `F` are after `male` and `female`, one such."""
+        levels = [level_of(text) for text in cells.texts]
+        filled = np.where([bool(level) for level in levels], cells.counts, 0)
+        unknown = np.where(self.codes(levels) < 0, filled, 0)
+        # Where levels were cut off at the limit, most cells may have had none at fit either.
+        if self.width == MAX_LEVELS or 2 * unknown.sum() <= filled.sum():
+            return ""
+        return cells.texts[int(unknown.argmax())]
+
     def codes(self, levels: list[str]) -> IntArray:
         return np.array([self._code_of.get(level, -1) for level in levels], dtype=np.int32)
 

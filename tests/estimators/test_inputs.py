@@ -4,9 +4,11 @@ import pytest
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
+from fewlabels import FewLabelsClassifier
 from fewlabels.core.scaling import fit_scaling
 from fewlabels.errors import InputError
 from fewlabels.estimators.inputs import fit_encoder
+from fewlabels.tables.columns.left_out import FOLLOWS_LABELS
 
 
 class Model(BaseEstimator):
@@ -99,3 +101,26 @@ def test_ignore_is_refused_where_it_could_not_hide_a_column():
 def test_a_table_beside_the_users_estimator_still_has_features():
     frame = make_frame(50)
     np.testing.assert_array_equal(fit(frame, untouched=True)[2], fit(frame)[2])
+
+
+ROWS = np.arange(400)
+LABELS = np.where(ROWS % 5 == 0, np.where(ROWS % 15 == 0, "yes", "no"), "")
+
+
+@pytest.mark.parametrize(
+    ("cells", "kept"),
+    [
+        (LABELS == "yes", False),
+        (np.where(LABELS == "no", "fine", "see again"), False),
+        ((LABELS == "yes") * (ROWS % 4), False),
+        (np.where(LABELS != "", LABELS, np.where(ROWS % 2, "pending", "")), False),
+        (np.where((LABELS != "") & (ROWS % 2 == 0), "old site", "new site"), True),
+        (ROWS % 3 == 0, True),
+        (ROWS == 15, True),
+    ],
+)
+def test_a_column_worked_out_from_the_labels_is_left_out(cells, kept):
+    frame = make_frame(400).assign(extra=cells)
+    model = FewLabelsClassifier(random_state=0).fit(frame, LABELS)
+    reasons = [column.reason for column in model.encoder_.schema.left_out]
+    assert reasons == ([] if kept else [FOLLOWS_LABELS])

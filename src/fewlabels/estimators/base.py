@@ -87,7 +87,14 @@ class PartlyLabeledClassifier(LabeledScoreMixin, BaseEstimator, ABC):
         logger.info("Encoding the columns")
         labeled, untouched = codes != UNLABELED, self._passes_rows_untouched()
         encoder, features = fit_encoder(
-            self, X, labeled, self.ignore, self.column_kinds, untouched, self._needs_features()
+            self,
+            X,
+            labeled,
+            self.ignore,
+            self.column_kinds,
+            untouched,
+            self._needs_features(),
+            codes,
         )
         kept = None
         if (unreadable := encoder.unreadable(features)) is not None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fewlabels.core.arrays import BoolArray, FloatArray, require
+from fewlabels.core.arrays import BoolArray, FloatArray, IntArray, require
 from fewlabels.core.scaling import Scaling, fit_scaling
 from fewlabels.errors import InputError
 from fewlabels.estimators import embedding
@@ -90,10 +90,12 @@ def fit_encoder(
     column_kinds: Mapping[Any, str] | None,
     untouched: bool,
     aside: bool = True,
+    codes: IntArray | None = None,
 ) -> tuple[Encoder, FloatArray]:
     """Learn to encode X, and encode it. Sets `n_features_in_` and `feature_names_in_`.
 
     If X goes `untouched` and no features are wanted `aside` from it, they have width 0.
+    The (n,) class `codes` serve only to leave out columns that were worked out from them.
     """
     if untouched:
         if ignore is not None and np.size(np.array(ignore, dtype=object)):
@@ -105,7 +107,9 @@ def fit_encoder(
     else:
         table = TableView(X)
         models = embedding.embedding_for(estimator)
-        schema, rows = learn_and_read(table, labeled, ignore, column_kinds, embedding=models)
+        schema, rows = learn_and_read(
+            table, labeled, ignore, column_kinds, embedding=models, codes=codes
+        )
     numbers = schema.imputed(Rows(rows.measures[sample_rows(len(rows), _SCALING_ROWS)], ()))
     encoder = Encoder(schema, fit_scaling(numbers), untouched)
 

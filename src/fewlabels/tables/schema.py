@@ -256,10 +256,12 @@ def learn_and_read(
     *,
     lenient: bool = False,
     embedding: Embedding | None = None,
+    codes: IntArray | None = None,
 ) -> tuple[Schema, Rows]:
     """`learn_schema` and `Schema.read` in one pass.
 
     If `lenient`, free text and columns that cannot be read are left out, and none need remain.
+    With the (n,) class `codes`, so are columns that were worked out from the labels.
     """
     names = [ignore] if isinstance(ignore, str | int) else () if ignore is None else ignore
     ignored = {table.position(name) for name in names}
@@ -287,7 +289,7 @@ def learn_and_read(
             continue
         kind, spelling = stated.get(position, (None, ""))
         learner = ColumnLearner(
-            table, position, labeled, habits, kind, spelling, not lenient, embedding
+            table, position, labeled, habits, kind, spelling, not lenient, embedding, codes
         )
         try:
             column, rows = learner.learn()

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fewlabels.core.arrays import BoolArray, FloatArray
+from fewlabels.core.arrays import BoolArray, FloatArray, IntArray
 from fewlabels.errors import InputError
 from fewlabels.tables.columns import left_out
 from fewlabels.tables.columns.categories import (
@@ -69,6 +69,7 @@ class ColumnLearner:
     spelling: str = ""
     reads_text: bool = True
     embedding: Embedding | None = None
+    codes: IntArray | None = None
 
     @property
     def name(self) -> str:
@@ -191,7 +192,11 @@ class ColumnLearner:
     def _reason(self, values: Any, missing: BoolArray) -> str:
         reason = left_out.uninformative(values, missing)
         if self.kind is None:
-            return reason or left_out.leaks_labeling(values, missing, self.labeled)
+            reason = reason or left_out.leaks_labeling(values, missing, self.labeled)
+            if reason or self.codes is None:
+                return reason
+            follows = left_out.follows_labels(values, missing, self.codes)
+            return left_out.FOLLOWS_LABELS if follows else ""
         if reason == left_out.EMPTY and self.kind not in (ColumnKind.CATEGORY, ColumnKind.TEXT):
             raise InputError(
                 f"No cell of column {shown(self.name)} can be read as a {self.kind}. "

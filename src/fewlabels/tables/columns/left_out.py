@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewlabels.core.arrays import BoolArray, FloatArray, IntArray
+from fewlabels.core.arrays import UNLABELED, BoolArray, FloatArray, IntArray
 
 IGNORED = "ignored, as asked"
 NOT_READ = "left to the estimator"
@@ -18,6 +18,7 @@ IMAGE_FILES = "names of image files; to learn from the images, give --image-colu
 LABELED_ONLY = "filled only for labelled rows"
 UNLABELED_ONLY = "empty for every labelled row"
 MARKS_LABELED = "only tells the labelled rows from the others"
+FOLLOWS_LABELS = "follows the labels, and is the same in every unlabelled row"
 
 _NAME_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|#")
 _ID_WORDS = frozenset({"id", "uid", "uuid", "guid", "identifier", "mrn", "ssn", "rowid", "userid"})
@@ -28,6 +29,7 @@ _ROW_NAME = re.compile(
     r"|index|idx|row(?:[ _]?(?:no|nr|num|number|name)s?)?|#|)\.?"
 )
 _CHANCE = math.log(1e-6)
+_FEW_UNLABELED = 10
 _BEYOND_MEASURE = 15
 """Nothing is measured to so many digits."""
 
@@ -65,6 +67,38 @@ def leaks_labeling(values: FloatArray | IntArray, missing: BoolArray, labeled: B
             return UNLABELED_ONLY
     differs = values != values[labeled.argmin()]
     return MARKS_LABELED if n_rows >= 20 and np.array_equal(differs, labeled) else ""
+
+
+def follows_labels(values: FloatArray | IntArray, missing: BoolArray, codes: IntArray) -> bool:
+    """Whether the column was evidently worked out from the labels, as by IF(label = "yes", 1, 0).
+
+    Unlabelled rows all have its default value, and the class decides which rows depart from it.
+    """
+    labeled = codes != UNLABELED
+    others = ~labeled & ~missing
+    if np.count_nonzero(others) < _FEW_UNLABELED:
+        return False
+    departs = (values != values[others.argmax()]) & ~missing
+    if (departs & others).any() or not departs.any():
+        return False
+    n_departing, counts = np.count_nonzero(departs), np.bincount(codes[labeled])
+    n_labeled = int(counts.sum())
+    if _log_chance_within(n_departing, n_labeled, len(codes)) > math.log(1e-4):
+        return False
+    # Labels from several sites beside unlabelled rows from one depart in every class.
+    classes = np.unique(codes[departs])
+    by_chance = _log_chance_within(n_departing, int(counts[classes].sum()), n_labeled)
+    by_chance += _log_choices(len(counts), len(classes))
+    return bool(n_departing == n_labeled or by_chance < math.log(0.01))
+
+
+def _log_chance_within(n_drawn: int, n_part: int, n_all: int) -> float:
+    """That rows drawn at random all fall in a given part."""
+    return _log_choices(n_part, n_drawn) - _log_choices(n_all, n_drawn)
+
+
+def _log_choices(n: int, k: int) -> float:
+    return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
 
 
 def named_as_id(name: str) -> bool:

@@ -266,3 +266,18 @@ def test_typography_makes_no_new_level():
 def test_an_impossible_date_is_reported():
     schema, frame = fit([f"2024-02-{day}" for day in range(10, 31)])
     assert schema.unreadable_cells(frame) == [("a", 20, "2024-02-30")]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "expected"),
+    [
+        ("VisitDate", [44561, 44562], days("2021-12-31", "2022-01-01")),
+        ("date seen", ["44561", "44562"], days("2021-12-31", "2022-01-01")),
+        ("paid to date", [44561, 44562], [44561, 44562]),
+        ("date", [22645, 22646], [22645, 22646]),
+        ("salary", [44561, 44562], [44561, 44562]),
+    ],
+)
+def test_day_numbers_are_dates_under_the_name_of_one(name, cells, expected):
+    frame = pd.DataFrame({name: cells})
+    assert learn_schema(frame, np.ones(2, bool)).encode(frame)[:, 0].tolist() == expected

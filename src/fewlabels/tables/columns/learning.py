@@ -1,7 +1,7 @@
 """Deciding what kind each column is, and learning it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -45,6 +45,7 @@ LARGEST = 1e150
 
 _SAMPLE = 100
 _FEW_VALUES = 12
+_DATE_WORDS = frozenset({"date", "dob", "birthdate", "datum", "fecha"})
 _PADDED_CODE = re.compile(r"0\d{3,}")
 
 
@@ -115,6 +116,8 @@ class ColumnLearner:
             dates = self._as_dates(self.table.cells(self.position))
             if dates:
                 return dates
+        if self.kind is None and _are_serial_dates(self.name, present):
+            return replace(self, kind=ColumnKind.DATE).learn()
         # A bare array is a feature matrix, in which nobody keeps IDs.
         if self.kind is None and self.table.named:
             if left_out.is_identifier(self.name, present):
@@ -219,6 +222,16 @@ def _are_compact_dates(values: FloatArray) -> bool:
         return False
     days = parse_dates([as_text(value) for value in np.unique(values)[:1000]]).either
     return not np.isnan(days).any()
+
+
+def _are_serial_dates(name: str, values: FloatArray) -> bool:
+    """Whether these are a spreadsheet's day numbers, under a name such as `visit_date`.
+
+    The latest must fall from 1980 to 2063, which the day numbers of SAS and Stata do not.
+    """
+    words = left_out.name_words(name)
+    named = not _DATE_WORDS.isdisjoint(words[:1] + words[-1:]) and "to" not in words
+    return bool(named and values.min() >= 10_000 and 29_221 <= values.max() < 59_902)
 
 
 def _is_boolean(cells: Cells, parsed: NumberCells) -> bool:

@@ -101,8 +101,12 @@ def _log_choices(n: int, k: int) -> float:
     return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
 
 
+def name_words(name: str) -> list[str]:
+    return [word.lower() for word in _NAME_WORDS.findall(name)]
+
+
 def named_as_id(name: str) -> bool:
-    words = [word.lower() for word in _NAME_WORDS.findall(name)]
+    words = name_words(name)
     return bool(words) and (words[-1] in _ID_WORDS or words[0] == "id")
 
 
@@ -128,10 +132,10 @@ def is_identifier(name: str, values: FloatArray) -> bool:
         return True
     if len(distinct) < 0.95 * count or distinct[0] < 0:
         return False
-    words = _NAME_WORDS.findall(name)
+    words = name_words(name)
     length = len(f"{distinct[0]:.0f}")
     if length == len(f"{distinct[-1]:.0f}"):
-        named = bool(words) and words[-1].lower() in _SERIAL_WORDS
+        named = bool(words) and words[-1] in _SERIAL_WORDS
         rising = length >= 6 and distinct[-1] < 1.2 * distinct[0] and (steps > 0).all()
         if named or rising or length >= _BEYOND_MEASURE:
             return True

@@ -42,7 +42,8 @@ def odds_doubt(
 
     def log_odds(weights: FloatArray) -> FloatArray:
         shares = shift(labeled_shares, weights).clip(TINY, 1 - TINY)
-        return np.log(shares / (1 - shares))
+        logs: FloatArray = np.log(shares / (1 - shares))
+        return logs
 
     deviation = np.abs(log_odds(draws) - log_odds(class_weights)).mean(axis=0)
     factors: FloatArray = np.exp(np.outer(deviation, [-REACH, REACH]))

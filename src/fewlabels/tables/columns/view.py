@@ -161,10 +161,10 @@ class TableView:
         """Any column as text."""
         column = self._column(position)
         if column.dtype.kind == "M" and isinstance(column, np.ndarray):
-            rows, stamps = pd.factorize(column)
+            at, stamps = pd.factorize(column)
             texts = np.datetime_as_string(stamps, unit="s").tolist()
             texts = [text.replace("T", " ").removesuffix(" 00:00:00") for text in texts]
-            return Cells(np.where(rows < 0, len(texts), rows), [*texts, ""], {})
+            return Cells(np.where(at < 0, len(texts), at), [*texts, ""], {})
         if column.dtype.kind == "m":
             column = pd.array(column)  # NumPy would hand out nanoseconds as integers.
         rows, values = _factorize(column)

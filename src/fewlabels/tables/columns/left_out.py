@@ -81,7 +81,7 @@ def follows_labels(values: FloatArray | IntArray, missing: BoolArray, codes: Int
     departs = (values != values[others.argmax()]) & ~missing
     if (departs & others).any() or not departs.any():
         return False
-    n_departing, counts = np.count_nonzero(departs), np.bincount(codes[labeled])
+    n_departing, counts = int(departs.sum()), np.bincount(codes[labeled])
     n_labeled = int(counts.sum())
     if _log_chance_within(n_departing, n_labeled, len(codes)) > math.log(1e-4):
         return False

@@ -344,6 +344,18 @@ def test_files_of_different_formats_meet_as_text(stack):
     assert table.text("label").tolist() == ["1", ""]
 
 
+def test_labelled_rows_that_the_other_file_also_holds_are_refused(stack):
+    def files(rows, start):
+        known = [["a", "b", "label"], *([*row, "x"] for row in rows[:20])]
+        return {"known_csv": as_csv(known), "all_csv": as_csv([["a", "b"], *rows[start:]])}
+
+    distinct, repetitive = [(i, i % 7) for i in range(99)], [(i % 2, i % 7) for i in range(99)]
+    with pytest.raises(InputError, match="20 rows in common"):
+        stack(**files(distinct, 0))
+    assert len(stack(**files(distinct, 18))[0].cells) == 101
+    assert len(stack(**files(repetitive, 20))[0].cells) == 99
+
+
 def test_a_list_of_ids_and_labels_is_not_taken_for_rows(stack):
     with pytest.raises(InputError, match="not joined"):
         stack(rows_csv="id,a,b,c\n1,2,3,4\n", labels_csv="id,label\n1,x\n")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from fewlabels.errors import InputError
 from fewlabels.tables.formats.delimited import read_delimited
@@ -13,11 +14,12 @@ from fewlabels.tables.formats.json_lines import read_json_lines
 from fewlabels.tables.formats.parquet import read_parquet
 from fewlabels.tables.formats.workbook import read_workbook
 from fewlabels.tables.names import NameNotFoundError, listed, match_names, nearest, not_found
-from fewlabels.tables.table import Table, column_text
+from fewlabels.tables.table import TEXT, Table, column_text
 
 logger = logging.getLogger(__name__)
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_FEW_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,29 @@ def _read_alike(source: Source, first: Table, features: list[str], labeled: Sour
             "Files are put one below the other, not joined: give each the same columns."
         )
     names = [spelling.get(name, name) for name in table.names]
-    return replace(table, cells=table.cells.rename_columns(names))
+    table = replace(table, cells=table.cells.rename_columns(names))
+    if n_repeated := _count_repeated(first, table, shared):
+        raise InputError(
+            f"{labeled} and {source} have {n_repeated:,} rows in common, which would count twice. "
+            "Take them out of one file, or put all labels in the larger one and give only that."
+        )
+    return table
+
+
+def _count_repeated(first: Table, second: Table, names: Sequence[str]) -> int:
+    """The rows of the shorter table that the longer has too, if it was evidently drawn from it."""
+    if not names or min(len(first.cells), len(second.cells)) < _FEW_ROWS:
+        return 0
+    shorter, longer = sorted((_whole_rows(table, names) for table in (first, second)), key=len)
+    n_repeated = int(pc.sum(pc.is_in(shorter, longer.filter(pc.is_in(longer, shorter)))).as_py())
+    # Where a table repeats its own rows, as with a few columns of categories, others match too.
+    is_sample = n_repeated >= 0.9 * len(shorter) and len(longer.unique()) >= 0.9 * len(longer)
+    return n_repeated if is_sample else 0
+
+
+def _whole_rows(table: Table, names: Sequence[str]) -> pa.ChunkedArray:
+    texts = (column_text(table.cells[name]) for name in names)
+    return pc.binary_join_element_wise(*texts, pa.scalar("\t", TEXT))
 
 
 def _stack(tables: Sequence[Table]) -> Table:

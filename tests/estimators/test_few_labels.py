@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -171,6 +173,22 @@ def test_many_labels_and_more_unlabelled_rows_than_are_sampled():
     model = fit(X, keep(truth, 0.1))
     assert np.mean(model.transduction_ == truth) > 0.8
     np.testing.assert_allclose(model.mechanism_.propensity, 0.1, atol=0.02)
+
+
+def test_700_000_rows_take_little_memory_and_report_progress(biased, caplog):
+    rng = np.random.default_rng(0)
+    truth = rng.integers(2, size=700_000)
+    X, y = rng.normal(size=(len(truth), 4)) + truth[:, None], keep(truth, 1e-4, seed=1)
+    tracemalloc.start()  # `biased` has compiled the kernels, which tracing would slow down.
+    try:
+        with caplog.at_level("INFO", "fewlabels"):
+            model = fit(X, y)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 400 * len(X)
+    assert "Scoring 700,000 rows" in caplog.messages
+    assert np.mean(model.transduction_ == truth) > 0.75
 
 
 def test_a_table_with_categories_text_labels_and_missing_cells():

@@ -1,5 +1,6 @@
 """The default classifier."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -11,6 +12,8 @@ from fewlabels.core.known import PerClass
 from fewlabels.core.threads import threads
 from fewlabels.estimators.base import BATCH_ROWS, PartlyLabeledClassifier
 from fewlabels.estimators.training import Learned, Training
+
+logger = logging.getLogger(__name__)
 
 MAX_UNLABELED = 5000
 """The members learn from a uniform sample of this many unlabelled rows; all rows are scored."""
@@ -106,6 +109,7 @@ class FewLabelsClassifier(PartlyLabeledClassifier):
         with threads() as spread:
             fit = fit_committee(features[sample], codes, training.n_classes, infer, rng, spread)
             mechanism = infer(fit.scores)
+            logger.info("Scoring %s rows", f"{len(labeled):,}")
             final = spread(lambda rows: fit.committee.predict_proba(features[rows]), batches)
         scores[sample] = fit.scores
         scores[unlabeled] = np.concatenate(final)

@@ -117,11 +117,12 @@ class MomentTracker(Tracker):
         """(K,) the updated moving average, with the gradient of this batch's part in it."""
         shares = self._batch_shares(logits, labels)
         self._update(shares)
-        return torch.add(self.class_shares, shares - shares.detach(), alpha=1 - self.momentum)
+        return self.class_shares.add(shares - shares.detach(), alpha=1 - self.momentum)
 
     def _batch_shares(self, logits: Tensor, labels: Tensor) -> Tensor:
         labeled, unlabeled = self._means(logits, labels, self.class_shares)
-        return unlabeled.lerp(labeled, self.labeled_share)
+        shares: Tensor = unlabeled.lerp(labeled, self.labeled_share)
+        return shares
 
 
 class LikelihoodTracker(Tracker):

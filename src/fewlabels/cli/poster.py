@@ -83,6 +83,7 @@ def reproduce_poster(
     say()
     say('"Shifted" is the same model, with its probabilities moved to equal class shares.')
     if experiment.focus is not None:
+        say('"Always nevus" gives every image the true class shares as its probabilities.')
         say(
             f"The true phi of nevi is {data.propensity[experiment.focus]:.4f}. The poster does "
             "not say how its MSE is scaled, so ours cannot be compared with it."

@@ -84,6 +84,8 @@ def _picking(summary: "Summary") -> str:
         columns = joined([quoted(name) for name in mechanism.drivers])
         cause = f"by {columns}" if columns else "by how clear-cut a row is"
         effect = "The class shares and the expected accuracy allow for this."
+        if not columns:
+            effect += " If hardly any hard case has a label, that accuracy is still too high."
     if rejected or not test:
         return f"They seem to have been picked {cause}, not at random{test}. {effect}"
     return f"They may have been picked {cause}, though chance is not ruled out{test}. {effect}"

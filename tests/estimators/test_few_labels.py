@@ -103,6 +103,13 @@ def test_results_do_not_depend_on_the_threads(biased):
     np.testing.assert_array_equal(*results)
 
 
+def test_many_batches_come_back_in_order(biased):
+    X, model = biased[0][:1000], biased[3]
+    with threadpool_limits(2):
+        repeated = model.predict_proba(np.tile(X, (75, 1)))
+    np.testing.assert_allclose(repeated, np.tile(model.predict_proba(X), (75, 1)), atol=1e-9)
+
+
 def test_a_column_that_drove_the_labelling_is_named(biased):
     X, truth, _, _ = biased
     table = pd.DataFrame(X, columns=list("abcdef")).assign(site=list("wxyz") * 1000)

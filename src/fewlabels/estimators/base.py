@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import islice
 from os import PathLike
 from typing import Any, Self, TypeVar
 
@@ -18,6 +19,7 @@ from fewlabels.core.arrays import UNLABELED, BoolArray, FloatArray, IntArray, cl
 from fewlabels.core.calibration import fit_calibration
 from fewlabels.core.credal import precise
 from fewlabels.core.known import PerClass, known_mechanism, read_shares
+from fewlabels.core.threads import threads
 from fewlabels.estimators.inputs import fit_encoder
 from fewlabels.estimators.scoring import LabeledScoreMixin
 from fewlabels.estimators.training import Learned, Training
@@ -34,6 +36,8 @@ Result = TypeVar("Result")
 
 BATCH_ROWS = 4096
 """Rows scored at a time, so that memory does not grow with the members of a model."""
+
+BATCHES_AT_A_TIME = 16
 
 
 class PartlyLabeledClassifier(LabeledScoreMixin, BaseEstimator, ABC):
@@ -200,7 +204,12 @@ class PartlyLabeledClassifier(LabeledScoreMixin, BaseEstimator, ABC):
         def score(batch: Any) -> Result:
             return calibrate(self.scorer_.predict_proba(batch), tilt)
 
-        return [self._on_readable(score, batch) for batch in batches]
+        work = partial(self._on_readable, score)
+        results = [work(batch) for batch in islice(batches, 1)]  # One batch needs no threads.
+        while group := list(islice(batches, BATCHES_AT_A_TIME)):
+            with threads() as spread:
+                results += spread(work, group)
+        return results
 
     def _on_readable(self, score: Callable[[Any], Result], batch: Any) -> Result:
         """`score(batch)`, an array or a tuple of them, with NaN where an image was unreadable."""

@@ -1,4 +1,4 @@
-"""Dealing labelled rows into folds."""
+"""Dealing rows into folds."""
 
 import numpy as np
 
@@ -17,4 +17,12 @@ def deal_folds(codes: IntArray, n_folds: int, rng: np.random.Generator) -> IntAr
     by_class = labeled[np.argsort(codes[labeled], kind="stable")]
     folds = np.full(len(codes), NEVER_HELD_OUT)
     folds[by_class] = np.arange(len(by_class)) % n_folds
+    return folds
+
+
+def deal_all_rows(codes: IntArray, n_folds: int, rng: np.random.Generator) -> IntArray:
+    """(n,) folds, stratified by class, with the unlabelled rows as one more. Each has a label."""
+    folds = deal_folds(codes, n_folds, rng)
+    unlabeled = np.flatnonzero(folds == NEVER_HELD_OUT)
+    folds[unlabeled] = rng.permutation(len(unlabeled)) % (folds.max() + 1)
     return folds

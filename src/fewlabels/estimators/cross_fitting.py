@@ -7,19 +7,10 @@ import numpy as np
 
 from fewlabels.core.arrays import UNLABELED, BoolArray, FloatArray, IntArray, one_hot
 from fewlabels.core.credal import precise
-from fewlabels.core.folds import NEVER_HELD_OUT, deal_folds
 from fewlabels.core.scaling import fit_scaling
 from fewlabels.estimators.learners import fit_learner, score_all, take_rows
 from fewlabels.estimators.training import Scorer
 from fewlabels.tables.schema import learn_schema
-
-
-def deal_all_rows(codes: IntArray, n_folds: int, rng: np.random.Generator) -> IntArray:
-    """(n,) folds, stratified by class, with the unlabelled rows as one more. Each has a label."""
-    folds = deal_folds(codes, n_folds, rng)
-    unlabeled = np.flatnonzero(folds == NEVER_HELD_OUT)
-    folds[unlabeled] = rng.permutation(len(unlabeled)) % (folds.max() + 1)
-    return folds
 
 
 def fit_on_labels(

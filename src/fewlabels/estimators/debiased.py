@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from fewlabels.core.arrays import FloatArray, class_counts
+from fewlabels.core.folds import deal_all_rows
 from fewlabels.core.known import PerClass, random_mechanism
 from fewlabels.core.mechanism import Mechanism
 from fewlabels.core.poster import poster_mechanism
@@ -16,7 +17,6 @@ from fewlabels.core.risk import LossName
 from fewlabels.errors import InputError
 from fewlabels.estimators.base import PartlyLabeledClassifier
 from fewlabels.estimators.cross_fitting import (
-    deal_all_rows,
     fit_on_labels,
     score_held_out,
     score_rows,

@@ -9,10 +9,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils import check_consistent_length
 
 from fewlabels.core.arrays import UNLABELED
+from fewlabels.core.folds import deal_all_rows
 from fewlabels.core.randomness import likelihood_ratio, randomness_p_value, thin_unlabeled
 from fewlabels.errors import InputError
 from fewlabels.estimators.cross_fitting import (
-    deal_all_rows,
     fit_on_labels,
     plain_features,
     score_held_out,

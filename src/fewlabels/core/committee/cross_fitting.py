@@ -14,7 +14,7 @@ from fewlabels.core.arrays import UNLABELED, FloatArray, IntArray, class_counts,
 from fewlabels.core.calibration import fit_calibration
 from fewlabels.core.committee.members import Classroom, Member
 from fewlabels.core.committee.pool import Committee, Pool
-from fewlabels.core.folds import deal_folds
+from fewlabels.core.folds import deal_all_rows
 from fewlabels.core.mechanism import Mechanism
 from fewlabels.core.self_learning import credal_labels, given_labels, unlabeled_weights
 from fewlabels.core.shift import shift
@@ -54,8 +54,7 @@ def fit_committee(
     """Fit on (n, d) float32 features. `infer_mechanism` is given scores like `CrossFit`'s."""
     labeled = np.flatnonzero(codes != UNLABELED)
     n_folds = min(N_FOLDS, len(labeled)) if len(labeled) < MANY_LABELS else FEWER_FOLDS
-    folds = deal_folds(codes, n_folds, rng)
-    folds[codes == UNLABELED] = rng.permutation(len(codes) - len(labeled)) % n_folds
+    folds = deal_all_rows(codes, n_folds, rng)
     rounds = range(n_folds + 1)  # No row is in the last fold, so that round sees every label.
     held_out = [np.flatnonzero(folds == fold) for fold in rounds]
     seen = [labeled[folds[labeled] != fold] for fold in rounds]

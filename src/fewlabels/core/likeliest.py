@@ -1,10 +1,9 @@
 """The class shares under which some rows' scores are likeliest."""
 
 import numpy as np
-from scipy.linalg import solve_triangular
-from scipy.optimize import nnls
 
 from fewlabels.core.arrays import TINY, BoolArray, FloatArray, normalize
+from fewlabels.core.newton import nonnegative_step
 
 BLOCK_ROWS = 4096
 ROUGH_ROWS = 20_000
@@ -27,7 +26,9 @@ def likeliest_shares(scores: FloatArray, used: BoolArray, prior: FloatArray) -> 
         shares = 0.999 * shares + 0.001 * prior
     value, slope, curvature = _expand(scores, used, prior, shares)
     for _ in range(MOST_STEPS):
-        step = _newton_target(shares, slope, curvature) - shares
+        # The damping leaves the shares where they are along any direction the scores cannot see.
+        damped = curvature + np.diag(1e-9 * (1 + curvature.diagonal()))
+        step = nonnegative_step(shares, -slope, damped)
         promised = float(step @ slope)
         if promised < TOLERANCE:
             return normalize(shares + step)
@@ -59,11 +60,3 @@ def _expand(
     n_used = np.count_nonzero(used)
     curvature /= np.outer(prior, prior) * n_used
     return float(value / n_used - shares.sum()), slope / (prior * n_used) - 1, curvature
-
-
-def _newton_target(shares: FloatArray, slope: FloatArray, curvature: FloatArray) -> FloatArray:
-    # The damping leaves the shares where they are along any direction the scores cannot see.
-    root = np.linalg.cholesky(curvature + np.diag(1e-9 * (1 + curvature.diagonal())))
-    aim = root.T @ shares + solve_triangular(root, slope, lower=True)
-    target: FloatArray = nnls(root.T, aim, maxiter=30 * len(shares))[0]
-    return target

@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import solve_triangular
-from scipy.optimize import nnls
 
 from fewlabels.core.arrays import FloatArray, IntArray, one_hot, require, row_sums, softmax
 from fewlabels.core.committee.members import Member
+from fewlabels.core.newton import nonnegative_step
 
 STIFFNESS = 7.0
 """How strongly the weights of the calibrated members are drawn towards equal."""
@@ -120,9 +119,7 @@ def fit_weights(
         hessian = np.diag(penalties + np.r_[0 * prior, proba.sum(axis=0)]) - expected @ expected.T
         hessian[:n_members, :n_members] += weighted.reshape(flat.shape) @ flat.T
         hessian[n_members:, :n_members] += weighted.sum(axis=1).T  # Only the lower half is read.
-        root = np.linalg.cholesky(hessian)
-        aim = root.T @ values - solve_triangular(root, gradient, lower=True, check_finite=False)
-        step = nnls(root.T, aim)[0] - values
+        step = nonnegative_step(values, gradient, hessian)
         if -gradient @ step < 1e-3:
             break
         while (trial := evaluate(values + step))[0] > loss:
